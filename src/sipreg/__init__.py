@@ -5,18 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sipreg.distributions import Distribution
-    from sipreg.estimators import SIPRegressor, load
+    from sipreg.estimators import Prediction, SIPRegressor, Spline, load
 
-__all__ = ["Distribution", "SIPRegressor", "load"]
-
-# Names are imported on first use, so that `sipreg --help` loads no numerics.
-_HOMES = {"Distribution": "distributions", "SIPRegressor": "estimators", "load": "estimators"}
+__all__ = ["Distribution", "Prediction", "SIPRegressor", "Spline", "load"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import names on first use, so that `sipreg --help` loads no numerics."""
+    if name not in __all__:
         raise AttributeError(f"module 'sipreg' has no attribute {name!r}")
-    return getattr(import_module(f"sipreg.{_HOMES[name]}"), name)
+    home = {"Distribution": "distributions"}.get(name, "estimators")
+    return getattr(import_module(f"sipreg.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,28 @@
+"""Array types, and the block size that bounds working memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(float).eps)
+TINY = float(np.finfo(float).tiny)
+BLOCK_ELEMENTS = 2**20
+
+
+def blocks(total: int, size: int) -> Iterator[slice]:
+    """Cover range(total) with equal slices of at most `size`. An empty range gives one empty slice."""
+    count = max(1, -(-total // max(1, size)))
+    for index in range(count):
+        yield slice(total * index // count, total * (index + 1) // count)
+
+
+def members(labels: Indices) -> list[Indices]:
+    """The positions that hold each distinct label, in the labels' sorted order."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

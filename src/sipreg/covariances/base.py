@@ -1,0 +1,54 @@
+"""What a solver needs to know of a prior: a covariance, and terms whose coefficients have a flat prior."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sipreg.arrays import Array
+from sipreg.covariances.polynomials import monomials
+from sipreg.data import Order, Sites
+
+
+class Covariance(ABC):
+    """A covariance in units of τ². It need only be valid for combinations that cancel the flat terms."""
+
+    @property
+    @abstractmethod
+    def smoothness(self) -> float:
+        """Derivatives of a total order below this have a finite variance."""
+
+    @property
+    @abstractmethod
+    def flat_degree(self) -> int:
+        """The degree of the flat polynomials, or −1 for none."""
+
+    @abstractmethod
+    def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
+        """The covariance between one derivative at the `first` points and another at the `second`."""
+
+    def variances(self, points: Array, order: Order = ()) -> Array:
+        """The diagonal of `block`. This default is for stationary covariances."""
+        origin = np.zeros((1, points.shape[1]))
+        return np.full(len(points), self.block(origin, origin, order, order)[0, 0])
+
+    def flat(self, sites: Sites) -> Array:
+        """(N, terms): the flat terms at `sites`."""
+        return monomials(sites, self.flat_degree)
+
+    def matrix(self, first: Sites, second: Sites) -> Array:
+        if first.orders is None and second.orders is None:
+            return self.block(first.points, second.points)
+        matrix = np.empty((len(first), len(second)))
+        for rows, row_order in first.by_order():
+            for columns, column_order in second.by_order():
+                block = self.block(first.points[rows], second.points[columns], row_order, column_order)
+                matrix[np.ix_(rows, columns)] = block
+        return matrix
+
+    def diagonal(self, sites: Sites) -> Array:
+        if sites.orders is None:
+            return self.variances(sites.points)
+        diagonal = np.empty(len(sites))
+        for rows, order in sites.by_order():
+            diagonal[rows] = self.variances(sites.points[rows], order)
+        return diagonal

@@ -1,0 +1,57 @@
+"""What is observed or asked for: a partial derivative of the function at a point."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sipreg.arrays import Array, Indices, Mask, members
+
+Order = tuple[int, ...]
+"""How often to differentiate by each feature. The empty tuple is the function's value."""
+
+
+@dataclass(frozen=True)
+class Sites:
+    points: Array
+    """(N, D)"""
+    orders: Indices | None = None
+    """(N, D) derivative orders, or None if all sites are values."""
+
+    @classmethod
+    def of_order(cls, points: Array, order: Order) -> "Sites":
+        return cls(points, np.broadcast_to(np.array(order), points.shape) if any(order) else None)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: slice | Indices | Mask) -> "Sites":
+        return Sites(self.points[index], None if self.orders is None else self.orders[index])
+
+    @property
+    def is_value(self) -> Mask:
+        return np.ones(len(self), bool) if self.orders is None else ~self.orders.any(axis=1)
+
+    def by_order(self) -> Iterator[tuple[Indices, Order]]:
+        """The positions of the sites of each order that occurs."""
+        if self.orders is None or (self.orders == self.orders[:1]).all():
+            kinds = [np.arange(len(self))]
+        else:
+            kinds = members(np.unique(self.orders, axis=0, return_inverse=True)[1])
+        for positions in kinds:
+            order = () if self.orders is None else tuple(self.orders[positions[:1]].ravel().tolist())
+            yield positions, order if any(order) else ()
+
+
+@dataclass(frozen=True)
+class Query:
+    """The function at `sites`, or the combinations `weights` @ f(sites)."""
+
+    sites: Sites
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.sites if self.weights is None else self.weights)
+
+    def __getitem__(self, index: slice) -> "Query":
+        return Query(self.sites[index]) if self.weights is None else Query(self.sites, self.weights[index])

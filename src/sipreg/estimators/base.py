@@ -1,0 +1,256 @@
+"""All that the estimators share: everything but the choice of covariance."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sipreg.arrays import Array, Mask
+from sipreg.data import Observations, Order, Query, Rows, Sites
+from sipreg.data.extent import outside
+from sipreg.distributions import Distribution, KnownMarginals
+from sipreg.estimators import inputs, storage, summary
+from sipreg.estimators.prediction import Prediction
+from sipreg.estimators.training import Training, Units
+from sipreg.inference import Model, NewNoise, Posterior, Scales, held_out
+from sipreg.inference.noise_level import noise_distribution, pole_weights
+from sipreg.solvers import SOLVERS
+
+
+class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
+    noise: str | float
+    solver: str
+    n_features_in_: int
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _measure_units(self, training: Training) -> Units: ...
+
+    @abstractmethod
+    def _choose_models(self, observations: Observations, scales: Scales, units: Units) -> list[Model]: ...
+
+    @abstractmethod
+    def _describe(self) -> list[tuple[str, str]]:
+        """The summary's lines about the model."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        noise_std: ArrayLike | None = None,
+        noise_cov: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to the rows of X, an array or a data frame in any units.
+
+        At most one of the following describes the noise of each row.
+
+        Parameters
+        ----------
+        sample_weight : (N,) relative precisions. The overall noise level is learned. Rows of weight 0 are left out.
+        noise_std : (N,) known standard deviations. 0 marks an exact value.
+        noise_cov : (N, N) known covariance of the errors.
+        """
+        inputs.check_parameter("noise", self.noise, ["auto", "constant"], "a standard deviation", zero=True)
+        inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
+        self._check_parameters()
+        before = dict(vars(self))
+        try:
+            X = inputs.features(self, X, reset=True).copy()
+            name = getattr(y, "name", None)
+            y = inputs.target(self, y, len(X)).copy()
+            training = Training(X, y, *self._row_noise(len(X), sample_weight, noise_std, noise_cov))
+            units = self._measure_units(training)
+            rows = training.rows(units)
+            scales = Scales(noise=float(rows.noise.any()) if training.noise_known else None)
+            self._solve(training, units, rows, self._choose_models(rows.merged, scales, units))
+        except BaseException:  # A fit that fails or is interrupted leaves the earlier one whole.
+            self.__dict__ = before
+            raise
+        self.target_name_ = name if isinstance(name, str) and name else None
+        self.date_features_: list[str] = []
+        return self
+
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, include_noise: bool = True
+    ) -> Any:
+        """The posterior mean, and on request the std or the covariance.
+
+        Those describe a new observation, or the function itself if `include_noise` is false.
+        """
+        if return_std and return_cov:
+            raise ValueError("Ask for return_std or return_cov, not both.")
+        if not (return_std or return_cov):
+            return self._mean(X, ())
+        prediction = self.predictive(X) if include_noise else self.posterior(X)
+        return prediction.mean, prediction.std if return_std else prediction.cov
+
+    def posterior(
+        self, X: ArrayLike, *, derivative: int | Sequence[int] | None = None, weights: ArrayLike | None = None
+    ) -> Prediction:
+        """The distribution of the function at X.
+
+        Parameters
+        ----------
+        derivative : one order for each feature, for that partial derivative.
+        weights : (combinations, M) for the distribution of `weights @ f(X)`: averages and differences.
+        """
+        check_is_fitted(self)
+        order = inputs.derivative_order(derivative, self.n_features_in_)
+        smoothness = min(fit.solver.covariance.smoothness for fit in self._posterior.fits)
+        if sum(order) >= smoothness:
+            raise ValueError(
+                f"A derivative of order {sum(order)} has no band: a process of regularity {smoothness:.3g} "
+                f"has derivatives only below that order. Fit with a regularity above {sum(order)}."
+            )
+        sites, shift = self._locate(X, order)
+        if weights is not None:
+            weights = inputs.combination_weights(weights, len(sites))
+            shift = weights @ shift
+        return Prediction(self._posterior, Query(sites, weights), None, self._units.factor(order), shift)
+
+    def predictive(
+        self, X: ArrayLike, *, noise_std: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Prediction:
+        """The distribution of new observations at X.
+
+        They have the noise of the median training row, unless their known `noise_std` is given, or their
+        `sample_weight` on the scale of the training rows'.
+        """
+        sites, shift = self._locate(X, ())
+        training, units = self._training, self._units
+        if noise_std is not None and sample_weight is not None:
+            raise ValueError("Give noise_std or sample_weight, not both.")
+        if noise_std is not None:
+            noise = NewNoise(
+                (inputs.per_row("noise_std", noise_std, len(sites)) / units.spread) ** 2, known=True
+            )
+        elif sample_weight is None:
+            noise = NewNoise(np.broadcast_to(self._typical_noise, len(sites)), known=False)
+        elif training.noise_known:
+            raise ValueError("This model's noise is known: give the new rows' noise_std, not sample_weight.")
+        else:
+            variances = inputs.relative_variances(sample_weight, len(sites))
+            noise = NewNoise(variances / training.noise_unit(units), known=False)
+        return Prediction(self._posterior, Query(sites), noise, units.spread, shift)
+
+    def sample_y(
+        self, X: ArrayLike, n_samples: int = 1, random_state: Any = 0, *, include_noise: bool = False
+    ) -> Array:
+        """(M, n_samples) joint draws of the function at X, or of new observations if `include_noise`."""
+        return (self.predictive(X) if include_noise else self.posterior(X)).sample(n_samples, random_state)
+
+    def leave_one_out(self, groups: ArrayLike | None = None) -> Distribution:
+        """The distribution of each training row's target given all other rows, without refitting.
+
+        With `groups`, one label for each row, the rows that share its label are left out too.
+        """
+        check_is_fitted(self)
+        labels = None if groups is None else inputs.group_labels(groups, len(self._rows))
+        mixture = held_out(self._posterior, self._rows, labels)
+        return KnownMarginals(mixture.transformed(self._units.spread, self._units.level))
+
+    def outside(self, X: ArrayLike) -> Mask:
+        """Which rows lie beyond a feature's range, or further from the data's centre than any training row."""
+        points = self._locate(X, ())[0].points
+        return outside(self._rows.merged.sites.points, points)
+
+    def noise_posterior(self) -> Any:
+        """The posterior of the noise's standard deviation, as a frozen SciPy distribution."""
+        check_is_fitted(self)
+        if self._training.noise_known or not self.noise_std_ or len(self._posterior.leader.grid.weights) == 1:
+            raise ValueError(
+                f"The noise level has no spread: it is {'given' if self._training.noise_known else 'not determined by these rows'}."
+            )
+        return noise_distribution(self._posterior, self._units.spread)
+
+    @property
+    def pole_weights_(self) -> dict[str, float]:
+        """The posterior weight at each of the paper's poles, "interpolation" and "polynomial"."""
+        return pole_weights(self._posterior)._asdict()
+
+    def summary(self, groups: ArrayLike | None = None) -> str:
+        """The fit in plain words. `groups` is as for `leave_one_out`."""
+        check_is_fitted(self)
+        return summary.compose(self, self._describe(), self._rows, self._posterior, groups)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to a file that `sipreg.load` reads. It holds the training rows."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        labels = storage.Labels(
+            None if names is None else list(names), self.target_name_, self.date_features_
+        )
+        saved = storage.SavedModel(
+            type(self).__name__, self._saved_parameters(), labels, self._training, self._units, self._models
+        )
+        storage.write(path, saved)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_posterior")
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        return self.get_params()
+
+    def _restore(self, saved: storage.SavedModel) -> Self:
+        self.n_features_in_ = saved.training.X.shape[1]
+        if saved.labels.features is not None:
+            self.feature_names_in_ = np.array(saved.labels.features, object)
+        self.target_name_, self.date_features_ = saved.labels.target, saved.labels.dates
+        self._solve(saved.training, saved.units, saved.training.rows(saved.units), saved.models)
+        return self
+
+    def _row_noise(
+        self,
+        rows: int,
+        sample_weight: ArrayLike | None,
+        noise_std: ArrayLike | None,
+        noise_cov: ArrayLike | None,
+    ) -> tuple[Array, bool]:
+        """The rows' variances or covariance, and whether they are known outright."""
+        known = not isinstance(self.noise, str)
+        if sum(part is not None for part in (sample_weight, noise_std, noise_cov)) > 1:
+            raise ValueError("Give only one of sample_weight, noise_std and noise_cov.")
+        if known and (noise_std is not None or noise_cov is not None):
+            raise ValueError(f"The noise is given twice: by noise={self.noise!r}, and row by row.")
+        if noise_std is not None:
+            return inputs.per_row("noise_std", noise_std, rows) ** 2, True
+        if noise_cov is not None:
+            return inputs.noise_covariance(noise_cov, rows), True
+        variances = np.ones(rows) if sample_weight is None else inputs.relative_variances(sample_weight, rows)
+        if not (variances < np.inf).any():
+            raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
+        if known:
+            np.multiply(variances, float(self.noise) ** 2, out=variances, where=variances < np.inf)
+        return variances, known
+
+    def _solve(self, training: Training, units: Units, rows: Rows, models: list[Model]) -> None:
+        posterior = Posterior.of(models, rows.merged, SOLVERS["dense"])
+        self._training, self._units, self._rows, self._models = training, units, rows, models
+        self._posterior = posterior
+        self._typical_noise = training.typical_variance / training.noise_unit(units)
+        self.X_train_, self.y_train_ = training.X, training.y
+        self.noise_std_ = units.spread * posterior.noise_std * self._typical_noise**0.5
+        self.edf_, self.solver_ = posterior.edf, posterior.leader.solver.name
+        self.regularity_ = posterior.leader.solver.covariance.smoothness
+
+    def _locate(self, X: ArrayLike, order: Order) -> tuple[Sites, Array]:
+        """The sites of a query, and what to add to its predictions."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        points = self._units.points(inputs.features(self, X, reset=False))
+        return Sites.of_order(points, order), np.broadcast_to(
+            0.0 if any(order) else self._units.level, len(points)
+        )
+
+    def _mean(self, X: ArrayLike, order: Order) -> Array:
+        sites, shift = self._locate(X, order)
+        return self._units.factor(order) * self._posterior.mean(Query(sites)) + shift

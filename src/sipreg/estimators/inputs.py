@@ -1,0 +1,149 @@
+"""Validation of what users pass in. Errors name the column and the first row at fault."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import eigvalsh
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from sipreg.arrays import Array, Indices, Mask
+from sipreg.data import Order
+from sipreg.errors import RowError
+
+
+def features(estimator: Any, X: Any, *, reset: bool) -> Array:
+    """X as a finite (N, D) float array. With `reset`, record its columns on the estimator."""
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
+    if plain and "feature_names_in_" not in vars(
+        estimator
+    ):  # scikit-learn's checks cost more than a small fit.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        plain = X.shape[1] == estimator.n_features_in_
+    else:
+        plain = False
+    if not plain:
+        X = _converted(estimator, X, reset=reset)
+    if not np.isfinite(X).all():
+        row, column = np.argwhere(~np.isfinite(X))[0]
+        names = getattr(estimator, "feature_names_in_", None)
+        raise _not_finite(
+            f"Column {column if names is None else repr(names[column])} of X", X[:, column], row
+        )
+    return X
+
+
+def _converted(estimator: Any, X: Any, *, reset: bool) -> Array:
+    if getattr(X, "shape", ())[:1] == (0,):
+        raise ValueError("X has no rows (0 samples).")
+    try:
+        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    except (ValueError, TypeError) as error:
+        for name in getattr(X, "columns", ()):
+            try:
+                np.asarray(X[name], np.float64)
+            except (ValueError, TypeError):
+                raise ValueError(f"Column {name!r} of X is not numeric: {error}") from None
+        raise
+
+
+def target(estimator: Any, y: Any, rows: int) -> Array:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.dtype == np.float64 and y.ndim == 1):
+        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
+        y = column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise ValueError(f"X has {rows} rows but y has {len(y)}: inconsistent numbers of samples.")
+    if not np.isfinite(y).all():
+        raise _not_finite("The target y", y, np.isfinite(y).argmin())
+    return y
+
+
+def per_row(name: str, values: ArrayLike, rows: int) -> Array:
+    """One finite number that is not negative for each row; a single number stands for all."""
+    array = np.asarray(values, np.float64)
+    if array.shape not in ((), (rows,)):
+        raise ValueError(f"{name} needs one number or one for each of {rows} rows, not shape {array.shape}.")
+    array = np.broadcast_to(array, rows)
+    if not np.isfinite(array).all():
+        raise _not_finite(name, array, np.isfinite(array).argmin())
+    _refuse(array < 0, f"{name} is negative in row {{rows}}.")
+    return array
+
+
+def relative_variances(sample_weight: ArrayLike, rows: int) -> Array:
+    weights = per_row("sample_weight", sample_weight, rows)
+    return np.divide(1.0, weights, out=np.full(rows, np.inf), where=weights > 0)
+
+
+def noise_covariance(values: ArrayLike, rows: int) -> Array:
+    """A symmetric, positive semidefinite matrix, or just its diagonal if that is all there is."""
+    matrix = np.array(values, np.float64)
+    if matrix.shape != (rows, rows):
+        raise ValueError(f"noise_cov must have shape {(rows, rows)}, not {matrix.shape}.")
+    _refuse(~np.isfinite(matrix).all(axis=1), "noise_cov has NaN or infinity in row {rows}.")
+    stds = np.sqrt(per_row("The diagonal of noise_cov", matrix.diagonal(), rows))
+    if np.count_nonzero(matrix) == np.count_nonzero(stds):
+        return matrix.diagonal().copy()
+    stds[stds == 0] = 1e-8 * stds.max() or 1.0
+    correlations = matrix / stds / stds[:, None]
+    asymmetric = np.abs(correlations - correlations.T).max(axis=1) > 1e-6
+    _refuse(asymmetric, "noise_cov is not symmetric in row {rows}.")
+    if eigvalsh(correlations, subset_by_index=(0, 0))[0] < -1e-12 * rows:
+        raise ValueError("noise_cov is not a covariance: it has a negative eigenvalue.")
+    return (matrix + matrix.T) / 2
+
+
+def derivative_order(derivative: int | Sequence[int] | None, feature_count: int) -> Order:
+    if derivative is None:
+        return ()
+    order = np.atleast_1d(derivative)
+    if order.shape != (feature_count,) or order.dtype.kind not in "iu" or order.min() < 0:
+        raise ValueError(
+            f"derivative needs {feature_count} whole number(s), one order for each feature, not {derivative!r}."
+        )
+    return tuple(order.tolist())
+
+
+def combination_weights(weights: ArrayLike, points: int) -> Array:
+    matrix = np.array(weights, np.float64, ndmin=2)
+    if matrix.ndim != 2 or matrix.shape[1] != points:
+        raise ValueError(
+            f"weights needs a column for each of the {points} rows of X, not shape {matrix.shape}."
+        )
+    _refuse(~np.isfinite(matrix).all(axis=1), "weights has NaN or infinity in row {rows}.")
+    return matrix
+
+
+def group_labels(groups: ArrayLike, rows: int) -> Indices:
+    labels = np.asarray(groups)
+    if labels.shape != (rows,):
+        raise ValueError(f"groups needs one label for each of {rows} rows, not shape {labels.shape}.")
+    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[1]
+
+
+def is_number(value: Any, *, zero: bool = False, infinity: bool = False) -> bool:
+    """Whether `value` is a positive real number, or one of the ends that are allowed."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return 0 < float(value) < np.inf or (zero and value == 0) or (infinity and value == np.inf)
+
+
+def check_parameter(name: str, value: Any, words: Sequence[str], number: str = "", **ends: bool) -> None:
+    """Refuse a value that is neither one of `words` nor, where `number` describes one, a number."""
+    if not (value in words if isinstance(value, str) else number and is_number(value, **ends)):
+        choices = [*map(repr, words), *([number] if number else [])]
+        raise ValueError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
+
+
+def _not_finite(subject: str, values: Array, row: Any) -> RowError:
+    return RowError(f"{subject} has {'NaN' if np.isnan(values[row]) else 'infinity'} in row {{rows}}.", [row])
+
+
+def _refuse(faulty: Mask, template: str) -> None:
+    if faulty.any():
+        raise RowError(template, [int(faulty.argmax())])

@@ -1,0 +1,59 @@
+"""The joint distribution of predictions, in the user's units."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sipreg.arrays import Array
+from sipreg.data import Query
+from sipreg.distributions import Distribution, Mixture
+from sipreg.inference import NewNoise, Posterior
+
+
+class Prediction(Distribution):
+    """factor · (f + noise) + shift at the queried places. Nothing is computed until it is asked for."""
+
+    def __init__(
+        self, posterior: Posterior, query: Query, noise: NewNoise | None, factor: float, shift: Array
+    ) -> None:
+        self._posterior, self._query, self._noise = posterior, query, noise
+        self._factor, self._shift = factor, shift
+        super().__init__(len(query))
+
+    @cached_property
+    def cov(self) -> Array:
+        """(M, M): the joint covariance."""
+        return self._factor**2 * self._posterior.covariance(self._query, self._noise)
+
+    @cached_property
+    def interpolation_std(self) -> Array:
+        """The function's uncertainty that would remain if it were known exactly at the data's points."""
+        return np.minimum(
+            self._factor * np.sqrt(self._posterior.interpolation_variance(self._query)), self._function_std
+        )
+
+    @cached_property
+    def spline_std(self) -> Array:
+        """The rest of the function's uncertainty, which comes from the noise. The two add in squares."""
+        total, rest = self._function_std**2, self.interpolation_std**2
+        return np.sqrt(np.subtract(total, rest, out=total, where=np.isfinite(total)))
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
+        """(M, n_samples) joint draws."""
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31, size=4)
+        draws = self._posterior.draw(self._query, self._noise, n_samples, np.random.default_rng(random_state))
+        return self._factor * draws + self._shift[:, None]
+
+    @cached_property
+    def _function_std(self) -> Array:
+        if self._noise is None:
+            return self.std
+        return Prediction(self._posterior, self._query, None, self._factor, self._shift).std
+
+    def _marginals(self, block: slice) -> Mixture:
+        noise = None if self._noise is None else self._noise.part(block)
+        return self._posterior.marginals(self._query[block], noise).transformed(
+            self._factor, self._shift[block]
+        )

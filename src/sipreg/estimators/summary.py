@@ -1,0 +1,99 @@
+"""A fit in plain words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sipreg.data import Rows
+from sipreg.inference import Posterior
+from sipreg.inference.noise_level import pole_weights
+
+if TYPE_CHECKING:
+    from sipreg.estimators.base import ProcessRegressor
+
+_SHAPES = {-1: "the prior mean", 0: "a constant", 1: "a linear trend", 2: "a quadratic trend"}
+
+
+def compose(
+    model: "ProcessRegressor",
+    description: list[tuple[str, str]],
+    rows: Rows,
+    posterior: Posterior,
+    groups: ArrayLike | None,
+) -> str:
+    lines = [
+        *([("Target", model.target_name_)] if model.target_name_ else []),
+        *description,
+        ("Rows", _rows_used(rows)),
+        ("Noise level", _noise_level(model, posterior)),
+        ("Effective degrees of freedom", f"{model.edf_:.1f}"),
+        *_validation(model, rows, groups),
+        ("Solver", f"{model.solver_} (exact)"),
+    ]
+    width = max(len(label) for label, _ in lines) + 2
+    table = [f"{label:<{width}}{_printable(text)}" for label, text in lines]
+    findings = _findings(model, posterior)
+    return "\n".join([*table, *([""] if findings else []), *findings])
+
+
+def _rows_used(rows: Rows) -> str:
+    used, weightless = int(rows.counted.sum()), int((rows.site < 0).sum())
+    counts = {"exact copies of other rows": len(rows) - used - weightless, "of weight 0": weightless}
+    reasons = [f"{count:,} {reason}" for reason, count in counts.items() if count]
+    return f"{used:,} used" + (f" of {len(rows):,} (left out: {', '.join(reasons)})" if reasons else "")
+
+
+def _noise_level(model: "ProcessRegressor", posterior: Posterior) -> str:
+    fit = posterior.leader
+    if fit.scales.noise is not None:
+        return f"{model.noise_std_:.3g} (given)"
+    if len(fit.grid.weights) == 1:
+        return f"{model.noise_std_:.3g}" if fit.dof else "unknown"
+    lower, upper = model.noise_posterior().interval(0.95)
+    return f"{model.noise_std_:.3g} (95% interval {lower:.3g} to {upper:.3g})"
+
+
+def _validation(model: "ProcessRegressor", rows: Rows, groups: ArrayLike | None) -> list[tuple[str, str]]:
+    name = "Leave-one-out" if groups is None else "Leave-one-group-out"
+    held_out, y = model.leave_one_out(groups), model.y_train_
+    scored = rows.counted[: len(y)] & np.isfinite(held_out.nodes.scales).all(axis=0)
+    if not scored.any():
+        return [(f"{name} error", "too few rows to tell")]
+    errors = (y - held_out.mean)[scored]
+    covered = (np.abs(held_out.cdf(y) - 0.5)[scored] <= 0.475) | (np.abs(errors) <= 1e-12 * np.abs(y).max())
+    size = np.abs(errors).max() or 1.0
+    return [
+        (f"{name} error", f"{size * np.sqrt(np.mean((errors / size) ** 2)):.3g} (root mean square)"),
+        (f"{name} coverage", f"{covered.mean():.0%} of {scored.sum():,} rows lie in their 95% band"),
+    ]
+
+
+def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
+    fit = posterior.leader
+    degree = fit.solver.covariance.flat_degree
+    shape = _SHAPES.get(degree, f"a polynomial of degree {degree}")
+    if not fit.solver.dof:
+        return ["Result: too few distinct rows to show how the target varies, so the band has no bound."]
+    if fit.scales.free and fit.fits_exactly:
+        return [f"Result: no noise found. The rows follow {shape} exactly."]
+    findings = []
+    interpolation, polynomial = pole_weights(posterior)
+    if min(interpolation, polynomial) > 0.5:
+        findings.append("Result: these rows cannot tell signal from noise. The band allows for either.")
+    elif polynomial > 0.5:
+        findings.append(f"Result: no structure found beyond {shape} ({polynomial:.0%} of the posterior).")
+    elif interpolation > 0.5 and fit.scales.noise is None:
+        findings.append(
+            f"Result: no noise found ({interpolation:.0%} of the posterior). The fit interpolates."
+        )
+    if fit.dof <= 2:
+        findings.append("With so few rows the standard deviation is infinite. Intervals are finite.")
+    if fit.solver.flat.dependent:
+        findings.append("Some features depend on others. Rows that break that pattern get an unbounded band.")
+    return findings
+
+
+def _printable(text: str) -> str:
+    """Users' names reach the terminal as text, never as control codes."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -1,0 +1,60 @@
+"""What the posterior says about the noise level, and about the paper's two poles."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaincc, gammainccinv, softmax
+
+from sipreg.arrays import Array
+from sipreg.inference.fit import Fit
+from sipreg.inference.posterior import Posterior
+from sipreg.inference.scales import evaluate
+
+_INDISTINGUISHABLE = 2.0  # A difference in log likelihood.
+_FAR_OUT = 30.0  # In log λ, beyond every eigenvalue.
+_GRID_POINTS = 400
+_TAIL = 1e-7
+
+
+class Poles(NamedTuple):
+    """The posterior weight of the ratios that the data cannot tell from each end of the range."""
+
+    interpolation: float
+    polynomial: float
+
+
+def pole_weights(posterior: Posterior) -> Poles:
+    return Poles(*np.sum([share * _pole_weights(fit) for fit, share in posterior], axis=0).tolist())
+
+
+def _pole_weights(fit: Fit) -> Array:
+    nodes, weights = fit.grid
+    if len(weights) == 1:
+        return np.array([fit.scales.noise == 0 or fit.fits_exactly, fit.fits_exactly], float)
+    low, high = fit.solver.log_ratio_range
+    ends = evaluate(fit.solver, fit.scales, np.exp([low - _FAR_OUT, high + _FAR_OUT])).log_likelihood
+    near = np.abs(nodes.log_likelihood - ends[:, None]) < _INDISTINGUISHABLE
+    unbroken = np.cumprod(near[0]), np.cumprod(near[1, ::-1])[::-1]
+    return np.array(unbroken) @ weights
+
+
+def noise_distribution(posterior: Posterior, unit: float) -> Any:
+    """The posterior of `unit` · σ as a SciPy distribution. Given λ, σ² is λq / χ²(n)."""
+    from scipy.stats import rv_histogram
+
+    parts = []
+    for fit, share in posterior:
+        ratios = fit.grid.nodes.ratios
+        nodes = evaluate(fit.solver, fit.scales, np.geomspace(ratios[0], ratios[-1], _GRID_POINTS))
+        # With a fixed τ each λ is one σ. A narrow χ² then joins the grid's points.
+        step = np.log(ratios[-1] / ratios[0]) / _GRID_POINTS
+        shape = fit.dof / 2 if fit.scales.free else 1 / step**2
+        rates = shape * nodes.amplitudes * nodes.ratios
+        parts.append([share * softmax(nodes.log_density), np.full(len(rates), shape), rates])
+    weights, shapes, rates = np.hstack(parts)[:, :, None]
+
+    likely = weights > _TAIL / len(weights)
+    least, most = ((rates / gammainccinv(shapes, tail))[likely] for tail in (_TAIL, 1 - _TAIL))
+    edges = np.geomspace(least.min(), most.max(), 5 * _GRID_POINTS)
+    masses = np.diff((weights * gammaincc(shapes, rates / edges)).sum(axis=0))
+    return rv_histogram((np.maximum(masses, 0), unit * np.sqrt(edges)), density=False).freeze()

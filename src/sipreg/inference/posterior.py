@@ -1,0 +1,143 @@
+"""Predictions from one or more weighted fits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg.arrays import Array
+from sipreg.covariances import Covariance
+from sipreg.data import Observations, Query
+from sipreg.distributions import Mixture, variance_factor
+from sipreg.inference.fit import Fit
+from sipreg.inference.scales import Scales
+from sipreg.linalg import add_product, matmul, require_memory, semidefinite_root
+from sipreg.solvers import Solver
+
+
+@dataclass(frozen=True)
+class Model:
+    """A prior, and its posterior weight among others."""
+
+    covariance: Covariance
+    scales: Scales
+    share: float = 1.0
+
+
+class NewNoise(NamedTuple):
+    """Independent noise on the queried quantities: (M,) variances, known outright or in units of σ²."""
+
+    variances: Array
+    known: bool
+
+    def part(self, block: slice) -> "NewNoise":
+        return NewNoise(self.variances[block], self.known)
+
+    def squared_scales(self, fit: Fit) -> Array:
+        """Known noise is normal. Within a Student t component, it keeps its variance."""
+        if self.known:
+            return self.variances[None] / (variance_factor(fit.dof) if fit.dof > 2 else 1.0)
+        return (fit.nodes.amplitudes * fit.nodes.ratios)[:, None] * self.variances
+
+
+class Posterior:
+    def __init__(self, fits: Sequence[Fit], shares: Array) -> None:
+        self.fits, self.shares = fits, shares
+
+    @classmethod
+    def of(cls, models: Sequence[Model], observations: Observations, solver: type[Solver]) -> "Posterior":
+        fits = [Fit(solver(model.covariance, observations), model.scales) for model in models]
+        return cls(fits, np.array([model.share for model in models]))
+
+    def __iter__(self) -> Iterator[tuple[Fit, float]]:
+        return zip(self.fits, self.shares, strict=True)
+
+    @property
+    def leader(self) -> Fit:
+        """The fit of greatest weight."""
+        return self.fits[int(self.shares.argmax())]
+
+    @property
+    def noise_std(self) -> float:
+        return float(np.sqrt(sum(share * fit.noise_variance for fit, share in self)))
+
+    @property
+    def edf(self) -> float:
+        return float(sum(share * fit.edf for fit, share in self))
+
+    def mean(self, query: Query) -> Array:
+        return np.sum([fit.conditional.mean(query, share * fit.weights) for fit, share in self], axis=0)
+
+    def marginals(self, query: Query, noise: NewNoise | None = None) -> Mixture:
+        return Mixture.pool([marginals(fit, query, noise) for fit in self.fits], self.shares)
+
+    def interpolation_variance(self, query: Query) -> Array:
+        parts = [share * _to_variance(fit.interpolation_variance(query), fit) for fit, share in self]
+        return np.sum(parts, axis=0)
+
+    def covariance(self, query: Query, noise: NewNoise | None = None) -> Array:
+        """(M, M). Quantities of infinite variance have it on the diagonal, and are uncorrelated with others."""
+        _require_joint_memory(query)
+        mixture = self.marginals(query, noise)
+        offsets = np.sqrt(mixture.weights) * (mixture.locations - mixture.mean)
+        total = matmul(offsets.T, offsets)
+        for fit, share in self:
+            if fit.dof > 2:
+                weights = share * fit.weights * fit.nodes.amplitudes * variance_factor(fit.dof)
+                total += fit.conditional.covariance(query, weights)
+        unbounded = np.isinf(mixture.std)
+        total[unbounded] = total[:, unbounded] = 0.0
+        np.fill_diagonal(total, mixture.std**2)
+        return total
+
+    def draw(self, query: Query, noise: NewNoise | None, count: int, random: np.random.Generator) -> Array:
+        """(M, count) joint draws: a fit, then λ, then τ, then f and the noise."""
+        _require_joint_memory(query)
+        draws = np.empty((len(query), count))
+        chosen_fits = random.choice(len(self.fits), count, p=self.shares)
+        for index in np.unique(chosen_fits):
+            columns = chosen_fits == index
+            draws[:, columns] = _draw(self.fits[index], query, noise, int(columns.sum()), random)
+        if noise is not None and noise.known:
+            draws += np.sqrt(noise.variances)[:, None] * random.standard_normal(draws.shape)
+        return draws
+
+
+def marginals(fit: Fit, query: Query, noise: NewNoise | None = None) -> Mixture:
+    locations, squares = fit.moments(query)
+    if noise is not None:
+        squares += noise.squared_scales(fit)
+    dof = np.full((len(fit.weights), 1), fit.dof)
+    return Mixture(fit.weights[:, None], locations, np.sqrt(squares, out=squares), dof)
+
+
+def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np.random.Generator) -> Array:
+    locations, squares = fit.moments(query)
+    if np.isinf(squares).any():
+        raise ValueError(
+            f"Cannot draw samples: the data set no bound on the function at query row "
+            f"{np.isinf(squares).any(axis=0).argmax()}."
+        )
+    chosen_nodes = random.choice(len(fit.weights), count, p=fit.weights / fit.weights.sum())
+    deviations = np.zeros((len(query), count))
+    for node in np.unique(chosen_nodes):
+        columns, only = chosen_nodes == node, np.arange(len(fit.weights)) == node
+        root = semidefinite_root(fit.conditional.covariance(query, only * fit.nodes.amplitudes))
+        part = np.zeros((len(query), int(columns.sum())))
+        if noise is not None and not noise.known:
+            part += np.sqrt(noise.squared_scales(fit)[node])[:, None] * random.standard_normal(part.shape)
+        add_product(part, root, random.standard_normal((root.shape[1], part.shape[1])))
+        deviations[:, columns] = part
+    if np.isfinite(fit.dof):
+        deviations *= np.sqrt(fit.dof / random.chisquare(fit.dof, count))
+    return locations[chosen_nodes].T + deviations
+
+
+def _to_variance(squares: Array, fit: Fit) -> Array:
+    return np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)
+
+
+def _require_joint_memory(query: Query) -> None:
+    task = f"The joint distribution of {len(query):,} points"
+    require_memory(4.0 * len(query) ** 2, task, "Ask for fewer points at a time.")

@@ -1,0 +1,86 @@
+"""Quadrature over t = log λ: resolve the posterior on a grid, then compress that into a few Gauss nodes.
+
+Predictions depend on t through logistic functions of t − log d, and through τ². A rule is accepted once
+it integrates those as the grid does, which keeps means within 0.001 std and stds within 0.1%.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import expit
+
+from sipreg.arrays import Array
+from sipreg.inference.scales import Nodes
+
+_NEGLIGIBLE = 20.0  # Log density below the peak's.
+_LIMIT = 250.0  # Of |t|.
+_TOLERANCE = 5e-5
+_MOST_NEW_POINTS = 40
+
+Evaluator = Callable[[Array], Nodes]
+
+
+class Rule(NamedTuple):
+    nodes: Nodes
+    weights: Array
+
+
+def resolve(evaluate: Evaluator, low: float, high: float) -> Rule:
+    """An even grid that covers the posterior, starting from [low, high] and finer than its peak."""
+    low, high = low - _NEGLIGIBLE, high + _NEGLIGIBLE
+    while True:
+        grid = np.arange(low, high + 1)
+        nodes = evaluate(np.exp(grid))
+        density = nodes.log_density
+        matters = density > density.max() - _NEGLIGIBLE
+        wider = (
+            max(low - 2 * _NEGLIGIBLE * matters[0], -_LIMIT),
+            min(high + 2 * _NEGLIGIBLE * matters[-1], _LIMIT),
+        )
+        if wider == (low, high):
+            break
+        low, high = wider
+
+    while True:
+        peak = min(max(int(density.argmax()), 1), len(grid) - 2)
+        curvature = abs(2 * density[peak] - density[peak - 1] - density[peak + 1])  # (step / std)²
+        kept = np.flatnonzero(density > density.max() - _NEGLIGIBLE)
+        first, last = max(kept[0] - 1, 0), min(kept[-1] + 1, len(grid) - 1)
+        if curvature < 0.7 or grid[1] - grid[0] < 1e-7:
+            break
+        steps = last - first
+        count = min(max(2 * steps, int(1.5 * steps * np.sqrt(curvature))), max(2 * steps, _MOST_NEW_POINTS))
+        grid = grid[first] + (grid[last] - grid[first]) / count * np.arange(count + 1)
+        nodes = evaluate(np.exp(grid))
+        density = nodes.log_density
+
+    span = slice(kept[0], kept[-1] + 1)
+    weights = np.exp(np.maximum(density[span] - density.max(), -2 * _NEGLIGIBLE))
+    return Rule(Nodes(*(field[span] for field in nodes)), weights / weights.sum())
+
+
+def compress(evaluate: Evaluator, grid: Rule) -> Rule:
+    """The smallest Gauss rule of the grid's measure that is accurate enough, or else the grid itself."""
+    logs = np.log(grid.nodes.ratios)
+    # Tridiagonalising this arrow matrix is Lanczos' method for the measure's Jacobi matrix.
+    arrow = np.diag(np.append(0.0, logs))
+    arrow[1:, 0] = np.sqrt(grid.weights)
+    _, diagonal, beside, _, _ = lapack.dsytrd(arrow, lower=True)
+
+    def moments(rule: Rule) -> Array:
+        ratios, amplitudes = rule.nodes.ratios, rule.nodes.amplitudes
+        steps = expit(np.log(ratios) - logs[::2, None])
+        return np.concatenate([steps, [amplitudes, amplitudes * ratios]]) @ rule.weights
+
+    target = moments(grid)
+    tolerance = _TOLERANCE * np.append(np.ones(len(target) - 2), 4 * target[-2:])
+    size = 3 + int(5 * abs(beside[1])) if len(logs) > 2 else len(logs)  # beside[1] is the std of t.
+    while size < len(logs):
+        points, vectors, _ = lapack.dstev(diagonal[1 : size + 1], beside[1:size])
+        rule = Rule(evaluate(np.exp(points)), np.maximum(vectors[0] ** 2, np.exp(-2 * _NEGLIGIBLE)))
+        if (np.abs(moments(rule) - target) <= tolerance).all():
+            return rule
+        size += 1 + size // 2
+    return grid

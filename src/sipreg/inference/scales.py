@@ -1,0 +1,71 @@
+"""The posterior of t = log λ = log σ²/τ², with whichever of τ and σ is unknown integrated out.
+
+The paper's prior ‖h‖⁻ⁿ is a Gaussian process mixed over dτ/τ, which leaves this one integral. The prior of
+t is the reference prior (Berger, De Oliveira and Sansó 2001): free of units, and with finite weight at the
+paper's two poles, interpolation (t → −∞) and the polynomial (t → ∞). Symbols are those of the solver contract.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg.arrays import TINY, Array
+from sipreg.solvers import Solver
+
+
+@dataclass(frozen=True)
+class Scales:
+    """τ and σ, each None if unknown."""
+
+    amplitude: float | None = None
+    noise: float | None = None
+
+    @property
+    def free(self) -> bool:
+        """Whether nothing fixes the overall scale, so that f given λ is a Student t."""
+        return self.amplitude is None and not self.noise
+
+
+class Nodes(NamedTuple):
+    """The posterior's terms at some ratios; every field is (R,)."""
+
+    ratios: Array
+    log_likelihood: Array
+    log_prior: Array
+    amplitudes: Array
+    """τ² given λ; q/n if the scale is free."""
+    signal_dof: Array
+
+    @property
+    def log_density(self) -> Array:
+        return self.log_likelihood + self.log_prior
+
+
+def total_dof(solver: Solver) -> int:
+    return solver.dof + solver.observations.repeats.count
+
+
+def evaluate(solver: Solver, scales: Scales, ratios: Array) -> Nodes:
+    """The likelihood is the Gaussian one, at τ² = q/n if the scale is free: integrating gives that shape."""
+    log_det, quadratic, signal_dof, spread = solver.evidence(ratios)
+    repeats, dof = solver.observations.repeats, max(total_dof(solver), 1)
+    if repeats.count:  # These have d = 0.
+        log_det = log_det + repeats.count * np.log(ratios) + repeats.log_det
+        quadratic = quadratic + repeats.sum_of_squares / ratios
+        spread = spread + signal_dof**2 * repeats.count / (max(solver.dof, 1) * dof)
+
+    if scales.amplitude is not None:
+        amplitudes = np.full(len(ratios), scales.amplitude**2)
+        information = spread + (dof - signal_dof) ** 2 / dof  # Σw²
+    elif scales.noise:
+        amplitudes = scales.noise**2 / ratios
+        information = spread + signal_dof**2 / dof  # Σ(1 − w)²
+    else:
+        amplitudes = quadratic / dof
+        # If all d are equal, the spread is 0 and λ is not identified. A logistic prior then takes over.
+        information = spread + (1e-9 / dof**2 * signal_dof * (dof - signal_dof)) ** 2
+
+    positive = np.maximum(amplitudes, TINY)
+    deviance = log_det + total_dof(solver) * np.log(2 * np.pi * positive) + quadratic / positive
+    return Nodes(ratios, -deviance / 2, np.log(information + TINY) / 2, amplitudes, signal_dof)

@@ -1,0 +1,153 @@
+"""The symmetric family K + λS, reduced once so that each λ then costs O(n).
+
+K, S   (n, n)  signal and noise covariance; only their upper triangles are read
+U      (n, n)  the reducing basis
+M(λ)   (n, n)  Uᵀ(K + λS)U, diagonal or tridiagonal, with eigenvalues g + λh
+ratios (R,)    values of λ
+
+Eigenvalues of K below rounding are noise of either sign. K therefore carries a nugget of about 10 ε max g,
+which keeps every variance positive, λ = 0 included.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sipreg.arrays import EPSILON, TINY, Array
+from sipreg.linalg.basics import matmul
+from sipreg.linalg.reflectors import Reflectors
+
+_LARGEST_DIAGONALISED = 250
+_FEWEST_LANES = 500  # Below this many recurrences, LAPACK one by one beats NumPy across them.
+
+
+class Pencil(ABC):
+    signal: Array
+    """g"""
+    noise: Array | float = 1.0
+    """h"""
+    log_det_offset: float = 0.0
+    """log det(K + λS) − log det M(λ)"""
+
+    @abstractmethod
+    def rotate(self, columns: Array) -> Array:
+        """Uᵀ columns. May overwrite its argument."""
+
+    @abstractmethod
+    def rotate_back(self, columns: Array) -> Array:
+        """U columns. May overwrite its argument."""
+
+    @abstractmethod
+    def solve(self, ratio: float, columns: Array) -> Array:
+        """M(λ)⁻¹ columns."""
+
+    @abstractmethod
+    def solve_each(self, ratios: Array, vector: Array) -> Array:
+        """(R, n): M(λ)⁻¹ vector for each λ."""
+
+    @abstractmethod
+    def quadratic(self, ratios: Array, columns: Array) -> Array:
+        """(R, columns): cᵀ M(λ)⁻¹ c for each λ and column c. May overwrite `columns`."""
+
+    def eigenvalues(self, ratios: Array) -> Array:
+        """(R, n): g + λh."""
+        return self.signal + ratios[:, None] * self.noise
+
+
+class DiagonalPencil(Pencil):
+    """An explicit eigenbasis: dearest to find, cheapest to use."""
+
+    def __init__(self, basis: Array, signal: Array, noise: Array | float = 1.0, offset: float = 0.0) -> None:
+        self._basis, self.signal, self.noise, self.log_det_offset = basis, signal, noise, offset
+
+    def rotate(self, columns: Array) -> Array:
+        return matmul(self._basis.T, columns)
+
+    def rotate_back(self, columns: Array) -> Array:
+        return matmul(self._basis, columns)
+
+    def solve(self, ratio: float, columns: Array) -> Array:
+        return columns / (self.signal + ratio * self.noise)[:, None]
+
+    def solve_each(self, ratios: Array, vector: Array) -> Array:
+        return vector / self.eigenvalues(ratios)
+
+    def quadratic(self, ratios: Array, columns: Array) -> Array:
+        return matmul(1 / self.eigenvalues(ratios), np.square(columns, out=columns))
+
+
+class TridiagonalPencil(Pencil):
+    """For S = I: a third of the cost of an eigenbasis, in half the memory. Overwrites `upper`."""
+
+    def __init__(self, upper: Array, rounding: float) -> None:
+        packed, diagonal, self._beside, factors, _ = lapack.dsytrd(
+            upper.T, lower=True, lwork=64 * len(upper), overwrite_a=True
+        )
+        self._reflectors = Reflectors(packed, factors, offset=1)
+        eigenvalues, _ = lapack.dsterf(diagonal, self._beside)
+        nugget = _nugget(eigenvalues, rounding)
+        self._diagonal, self.signal = diagonal + nugget, eigenvalues + nugget
+
+    def rotate(self, columns: Array) -> Array:
+        self._reflectors.rotate(columns)
+        return columns
+
+    def rotate_back(self, columns: Array) -> Array:
+        self._reflectors.rotate_back(columns)
+        return columns
+
+    def solve(self, ratio: float, columns: Array) -> Array:
+        return lapack.dptsv(self._diagonal + ratio, self._beside, columns)[2]
+
+    def solve_each(self, ratios: Array, vector: Array) -> Array:
+        return np.array([self.solve(ratio, vector[:, None])[:, 0] for ratio in ratios])
+
+    def quadratic(self, ratios: Array, columns: Array) -> Array:
+        if len(ratios) * columns.shape[1] < _FEWEST_LANES:
+            return np.array([np.einsum("ij,ij->j", columns, self.solve(ratio, columns)) for ratio in ratios])
+        # With M = L D Lᵀ, run the substitution x ← c − l x for all λ and columns at once, and sum x²/D.
+        factors = [lapack.dpttrf(self._diagonal + ratio, self._beside) for ratio in ratios]
+        weights = 1 / np.array([pivots for pivots, _, _ in factors])
+        multipliers = np.array([np.append(0.0, below) for _, below, _ in factors]).T[:, :, None]
+        total = np.zeros((len(ratios), 1, columns.shape[1]))
+        recent = np.zeros((16, len(ratios), columns.shape[1]))
+        for start in range(0, len(columns), len(recent)):
+            rows = columns[start : start + len(recent)]
+            for slot, row in enumerate(rows):
+                np.multiply(recent[slot - 1], multipliers[start + slot], out=recent[slot])
+                np.subtract(row, recent[slot], out=recent[slot])
+            squares = np.square(recent[: len(rows)]).transpose(1, 0, 2)
+            total += weights[:, None, start : start + len(rows)] @ squares
+        return total[:, 0]
+
+
+def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Pencil:
+    """Reduce K + λS, overwriting both. S is I if None; `rounding` is the norm of K's own errors.
+
+    Any other S may be singular, and is scaled so that λ = 1 is a plausible ratio.
+    """
+    if not len(signal):
+        return DiagonalPencil(signal, np.empty(0))
+    if noise is not None:
+        return _reduce_jointly(signal, noise, rounding)
+    if len(signal) > _LARGEST_DIAGONALISED:
+        return TridiagonalPencil(signal, rounding)
+    eigenvalues, basis, _ = lapack.dsyevd(signal.T, lower=True, overwrite_a=True)
+    return DiagonalPencil(basis, eigenvalues + _nugget(eigenvalues, rounding))
+
+
+def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Pencil:
+    """Diagonalise S against K + S, which is definite even where neither is."""
+    signal[np.diag_indices_from(signal)] += 10 * max(EPSILON * (np.trace(signal) + np.trace(noise)), rounding)
+    signal += noise
+    shares, basis, failed = lapack.dsygvd(noise.T, signal.T, overwrite_a=True, overwrite_b=True)
+    if failed:
+        raise np.linalg.LinAlgError("The covariance of the rows is not positive definite.")
+    log_det = 2 * float(np.log(signal.diagonal()).sum())  # LAPACK left the Cholesky factor there.
+    smallest_share = max(EPSILON * shares[-1], EPSILON**4)
+    return DiagonalPencil(basis, np.maximum(1 - shares, EPSILON), np.maximum(shares, smallest_share), log_det)
+
+
+def _nugget(ascending: Array, rounding: float) -> float:
+    return max(10 * EPSILON * ascending[-1], rounding, -2 * ascending[0], TINY**0.25)

@@ -1,0 +1,80 @@
+"""What inference asks of a solver. Everything is in units of τ².
+
+y = f(sites) + noise has covariance τ²(K + λS), plus flat terms P with rank N₀.
+
+n       N − N₀
+d       the n eigenvalues of K against S, once P is projected out;  w = λ / (d + λ)
+W       the precision of y, (K + λS)⁻¹ with P projected out;  α = Wy
+ratios  (R,) values of λ
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+from sipreg.arrays import Array, Indices
+from sipreg.covariances import Covariance
+from sipreg.data import Observations, Query
+from sipreg.solvers.flat import FlatTerms
+
+
+class Evidence(NamedTuple):
+    """What the data say about each λ; every field is (R,)."""
+
+    log_det: Array
+    """L = log det(K + λS) + log det(Pᵀ(K + λS)⁻¹P)"""
+    quadratic: Array
+    """q = yᵀWy"""
+    signal_dof: Array
+    """Σ(1 − w)"""
+    spread: Array
+    """n · var(w)"""
+
+
+class Solver(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, covariance: Covariance, observations: Observations) -> None:
+        self.covariance, self.observations = covariance, observations
+        self.flat = FlatTerms(covariance, observations.sites)
+        self.dof = len(observations) - self.flat.rank
+
+    @property
+    @abstractmethod
+    def log_ratio_range(self) -> tuple[float, float]:
+        """About the least and the greatest log d."""
+
+    @abstractmethod
+    def evidence(self, ratios: Array) -> Evidence: ...
+
+    @abstractmethod
+    def condition(self, ratios: Array) -> "Conditional": ...
+
+
+class Conditional(ABC):
+    """The Gaussian posterior of f at each of some ratios."""
+
+    @abstractmethod
+    def mean(self, query: Query, weights: Array) -> Array:
+        """(M,): the means, summed over the ratios with `weights`."""
+
+    @abstractmethod
+    def moments(self, query: Query) -> tuple[Array, Array]:
+        """(R, M) means and variances. A variance is infinite where a flat term is not determined."""
+
+    @abstractmethod
+    def covariance(self, query: Query, weights: Array) -> Array:
+        """(M, M): the covariances, summed over the ratios with `weights`."""
+
+    @property
+    @abstractmethod
+    def coefficients(self) -> Array:
+        """(R, N): α."""
+
+    @abstractmethod
+    def precision_diagonal(self) -> Array:
+        """(R, N): the diagonal of W."""
+
+    @abstractmethod
+    def precision_blocks(self, groups: Sequence[Indices]) -> Iterator[Array]:
+        """(R, size, size): W among each group of sites."""

@@ -1,0 +1,249 @@
+"""The exact solver: one O(N³) reduction, after which each λ costs O(N) a query.
+
+Rows are scaled so that S = I where that is safe. Then P = H [R; 0] splits the rotated rows into a head
+of N₀, which fixes the flat terms, and a tail of n contrasts, which the pencil reduces to M(λ).
+
+For a query with flat terms p and rotated covariances k = (k₁; k₂) with the rows:
+a    (N₀,)  R⁻ᵀp, the weights on the head that reproduce the flat terms
+c    (n,)   k₂ − (K₂₁ + λS₂₁) a, the covariance of f − aᵀy₁ with the tail
+mean        aᵀy₁ + cᵀM⁻¹y₂
+variance    k(x, x) − 2aᵀk₁ + aᵀ(K₁₁ + λS₁₁) a − cᵀM⁻¹c
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg import progress
+from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
+from sipreg.covariances import Covariance
+from sipreg.data import Observations, Query
+from sipreg.linalg import Reflectors, add_product, matmul, reduce_pencil, require_memory
+from sipreg.solvers.contract import Conditional, Evidence, Solver
+from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
+
+_WIDEST_WHITENED_RANGE = 1e8  # Of variances. Beyond it the noisiest rows would drown in the nugget.
+_FEWEST_COLUMNS = 512  # Narrower products do not reach the BLAS's full speed.
+
+
+class _Projection(NamedTuple):
+    head_weights: Array
+    """(N₀, M): a"""
+    head_covariance: Array
+    """(N₀, M): k₁ − K₁₁a/2"""
+    tail_covariance: Array
+    """(n, M): c at λ = 0"""
+    unbounded: Mask | None
+
+
+class DenseSolver(Solver):
+    name = "dense"
+
+    def __init__(self, covariance: Covariance, observations: Observations) -> None:
+        size = len(observations)
+        whitened, self.row_scales, noise, self.noise_unit = _scale_rows(observations)
+        advice = "Fit a random sample of the rows instead."
+        require_memory((2.2 if whitened else 6) * size**2, f"The dense solver on {size:,} rows", advice)
+        super().__init__(covariance, observations)
+        rank = self.flat.rank
+
+        progress.report("solving")
+        signal = upper_covariance(covariance, observations.sites)
+        self.rounding = EPSILON * max(signal.max(initial=0), -signal.min(initial=0))
+        rounding = self.rounding * np.sqrt(size)
+        if self.row_scales is not None:
+            signal *= self.row_scales
+            signal *= self.row_scales.T
+            rounding *= np.square(self.row_scales).mean()
+        self.reflectors, self.flat_inverse = Reflectors.qr(self.scale(self.flat.at_data.copy()))
+
+        self.head_signal, beside_signal, signal = self._split(signal)
+        self.head_noise, beside_noise = np.eye(rank), None
+        if noise is not None:
+            self.head_noise, beside_noise, noise = self._split(noise)
+        self.pencil = reduce_pencil(signal, noise, rounding)
+        self.beside_signal = self.pencil.rotate(beside_signal)
+        self.beside_noise = None if beside_noise is None else self.pencil.rotate(beside_noise)
+
+        head, tail = self.rotate(observations.values[:, None].copy(), reduce=False)
+        if np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum():
+            tail[:] = 0.0  # The flat terms fit exactly.
+        self.head_values, self.tail_values = head[:, 0], self.pencil.rotate(tail)[:, 0]
+
+        self._log_det = self.pencil.log_det_offset - 2 * np.log(np.abs(self.flat_inverse.diagonal())).sum()
+        if self.row_scales is not None:
+            self._log_det -= 2 * np.log(self.row_scales).sum()
+
+    @property
+    def log_ratio_range(self) -> tuple[float, float]:
+        logs = np.log(self.pencil.signal / self.pencil.noise * self.noise_unit) if self.dof else np.zeros(1)
+        return float(logs.min()), float(logs.max())
+
+    def evidence(self, ratios: Array) -> Evidence:
+        ratios = ratios / self.noise_unit
+        eigenvalues = self.pencil.eigenvalues(ratios)
+        shares = self.pencil.signal / eigenvalues
+        signal_dof = shares.sum(axis=1)
+        shares -= signal_dof[:, None] / max(self.dof, 1)
+        return Evidence(
+            np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self._log_det,
+            self.pencil.quadratic(ratios, self.tail_values[:, None].copy())[:, 0],
+            signal_dof,
+            np.einsum("ij,ij->i", shares, shares),
+        )
+
+    def condition(self, ratios: Array) -> "DenseConditional":
+        return DenseConditional(self, ratios / self.noise_unit)
+
+    def scale(self, columns: Array) -> Array:
+        if self.row_scales is not None:
+            columns *= self.row_scales
+        return columns
+
+    def rotate(self, columns: Array, *, reduce: bool = True) -> tuple[Array, Array]:
+        """The head and the tail of (N, M) columns, which it overwrites."""
+        self.reflectors.rotate(self.scale(columns))
+        head, tail = columns[: self.flat.rank], columns[self.flat.rank :]
+        return head, self.pencil.rotate(tail) if reduce else tail
+
+    def query_blocks(self, size: int) -> Iterator[slice]:
+        return blocks(size, max(_FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // max(1, len(self.observations))))
+
+    def project(self, query: Query) -> _Projection:
+        terms, unbounded = self.flat.at(query)
+        head_weights = matmul(self.flat_inverse.T, terms.T)
+        head, tail = self.rotate(covariance_between(self.covariance, self.observations.sites, query))
+        add_product(head, self.head_signal, head_weights, -0.5)
+        add_product(tail, self.beside_signal, head_weights, -1.0)
+        return _Projection(head_weights, head, tail, unbounded)
+
+    def _split(self, upper: Array) -> tuple[Array, Array, Array]:
+        """Rotate a symmetric matrix by H, and give its blocks ₁₁, ₂₁ and ₂₂."""
+        rank = self.flat.rank
+        self.reflectors.rotate_symmetric(upper)
+        head = np.triu(upper[:rank, :rank], 1)
+        head += head.T + np.diag(upper.diagonal()[:rank])
+        return head, upper[:rank, rank:].T.copy(), np.ascontiguousarray(upper[rank:, rank:])
+
+
+class DenseConditional(Conditional):
+    def __init__(self, solver: DenseSolver, ratios: Array) -> None:
+        self._solver, self._ratios = solver, ratios
+        self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
+        self._head_values = np.tile(solver.head_values, (len(ratios), 1))
+        if solver.beside_noise is not None:
+            self._head_values -= ratios[:, None] * matmul(self._solutions, solver.beside_noise)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        solver = self._solver
+        columns = np.zeros((len(solver.observations), len(self._ratios)))
+        columns[solver.flat.rank :] = solver.pencil.rotate_back(self._solutions.T.copy())
+        solver.reflectors.rotate_back(columns)
+        return solver.scale(columns).T
+
+    @cached_property
+    def flat_coefficients(self) -> Array:
+        """(R, N₀): the coefficients of the flat terms in the mean."""
+        head = self._head_values - matmul(self._solutions, self._solver.beside_signal)
+        return matmul(head, self._solver.flat_inverse.T)
+
+    def mean(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        radial, flat = matmul(weights[None], self.coefficients), matmul(weights[None], self.flat_coefficients)
+        mean = np.empty(len(query))
+        for block in solver.query_blocks(len(query)):
+            part = matmul(
+                radial, covariance_between(solver.covariance, solver.observations.sites, query[block])
+            )
+            add_product(part, flat, solver.flat.at(query[block])[0].T)
+            mean[block] = part[0]
+        return mean
+
+    def moments(self, query: Query) -> tuple[Array, Array]:
+        means, variances = np.empty((2, len(self._ratios), len(query)))
+        for block in self._solver.query_blocks(len(query)):
+            means[:, block], variances[:, block] = self._moments(query[block])
+        return means, variances
+
+    def _moments(self, query: Query) -> tuple[Array, Array]:
+        solver, ratios = self._solver, self._ratios
+        head_weights, head, tail, unbounded = solver.project(query)
+        means = matmul(self._solutions, tail)
+        add_product(means, self._head_values, head_weights)
+
+        prior = prior_variances(solver.covariance, query) - 2 * np.einsum("im,im->m", head_weights, head)
+        head_noise = np.einsum("im,im->m", head_weights, matmul(solver.head_noise, head_weights))
+        if solver.beside_noise is None:
+            explained = solver.pencil.quadratic(ratios, tail)
+        else:
+            beside = matmul(solver.beside_noise, head_weights)
+            explained = np.vstack([solver.pencil.quadratic(r, tail - r * beside) for r in ratios[:, None]])
+        variances = np.subtract(prior, explained, out=explained)
+        add_product(variances, ratios[:, None], head_noise[None])
+
+        size = 1.0 if query.weights is None else np.square(query.weights).sum(axis=1)
+        np.maximum(variances, solver.rounding * size, out=variances)
+        if unbounded is not None:
+            variances[:, unbounded] = np.inf
+        return means, variances
+
+    def covariance(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        head_weights, head, tail, _ = solver.project(query)
+        total = prior_covariance(solver.covariance, query) * weights.sum()
+        head = matmul(solver.head_noise, head_weights, weights @ self._ratios / 2) - weights.sum() * head
+        add_product(total, head_weights.T, head, 2.0)
+
+        nodes = zip(self._ratios[weights > 0], weights[weights > 0], strict=True)
+        if solver.beside_noise is None:
+            solved = sum((weight * solver.pencil.solve(ratio, tail) for ratio, weight in nodes), 0 * tail)
+            add_product(total, tail.T, solved, -1.0)
+        else:
+            beside = matmul(solver.beside_noise, head_weights)
+            for ratio, weight in nodes:
+                shifted = tail - ratio * beside
+                add_product(total, shifted.T, solver.pencil.solve(ratio, shifted), -weight)
+        return (total + total.T) / 2
+
+    def precision_diagonal(self) -> Array:
+        size = len(self._solver.observations)
+        parts = []
+        for block in self._solver.query_blocks(size):
+            parts.append(self._solver.pencil.quadratic(self._ratios, self._contrasts(np.arange(size)[block])))
+            progress.report("leaving rows out", block.stop, size)
+        return np.hstack(parts)
+
+    def precision_blocks(self, groups: Sequence[Indices]) -> Iterator[Array]:
+        per_batch = _FEWEST_COLUMNS // max(map(len, groups), default=1)
+        for batch in blocks(len(groups), per_batch) if groups else ():
+            contrasts = self._contrasts(np.concatenate(groups[batch]))
+            solved = np.array([self._solver.pencil.solve(ratio, contrasts) for ratio in self._ratios])
+            ends = np.cumsum([len(group) for group in groups[batch]])
+            for columns in np.split(np.arange(ends[-1]), ends[:-1]):
+                yield contrasts[:, columns].T @ solved[:, :, columns]
+
+    def _contrasts(self, sites: Indices) -> Array:
+        """(n, sites): the tails of these sites' unit vectors."""
+        units = np.zeros((len(self._solver.observations), len(sites)))
+        units[sites, np.arange(len(sites))] = 1.0
+        return self._solver.rotate(units)[1]
+
+
+def _scale_rows(observations: Observations) -> tuple[bool, Array | None, Array | None, float]:
+    """Whether rows are whitened; their (N, 1) scales; S after scaling unless it is I; and the unit of λ."""
+    noise = observations.noise
+    variances = noise if noise.ndim == 1 else noise.diagonal()
+    least, most = variances.min(initial=np.inf), variances.max(initial=0)
+    if noise.ndim == 1 and least >= most:
+        return True, None, None, 1 / most if most else 1.0
+    if noise.ndim == 1 and least * _WIDEST_WHITENED_RANGE >= most:
+        return True, 1 / np.sqrt(noise)[:, None], None, 1.0
+    # Take a λ that is plausible if K is about 1, and shrink the rows whose noise then exceeds K.
+    deviations = np.abs(observations.values - np.median(observations.values))
+    typical_noise = np.median(variances[variances > 0]) if most else 1.0
+    unit = 1 / float(max(np.median(deviations) ** 2, typical_noise))
+    scales = 1 / np.sqrt(1 + unit * variances)[:, None]
+    return False, scales, unit * scales * (np.diag(noise) if noise.ndim == 1 else noise) * scales.T, unit

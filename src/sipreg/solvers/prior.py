@@ -1,0 +1,49 @@
+"""Prior covariances of sites and queries, built in blocks that stay in cache."""
+
+import numpy as np
+
+from sipreg.arrays import BLOCK_ELEMENTS, Array, blocks
+from sipreg.covariances import Covariance
+from sipreg.data import Query, Sites
+from sipreg.linalg import add_product, matmul
+
+_CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
+
+
+def upper_covariance(covariance: Covariance, sites: Sites) -> Array:
+    """(N, N): K, of which only the upper triangle is sure to be filled."""
+    if len(sites) ** 2 <= _CACHED_ELEMENTS:
+        return covariance.matrix(sites, sites)
+    upper = np.zeros((len(sites), len(sites)))
+    for rows in blocks(len(sites), max(32, _CACHED_ELEMENTS // len(sites))):
+        upper[rows, rows.start :] = covariance.matrix(sites[rows], sites[rows.start :])
+    return upper
+
+
+def covariance_between(covariance: Covariance, sites: Sites, query: Query) -> Array:
+    """(N, M)"""
+    if query.weights is None:
+        return covariance.matrix(sites, query.sites)
+    total = np.zeros((len(sites), len(query)))
+    for part in blocks(len(query.sites), BLOCK_ELEMENTS // max(1, len(sites))):
+        weights = query.weights[:, part]
+        if weights.any():
+            add_product(total, covariance.matrix(sites, query.sites[part]), weights.T)
+    return total
+
+
+def prior_covariance(covariance: Covariance, query: Query) -> Array:
+    """(M, M)"""
+    if query.weights is None:
+        return covariance.matrix(query.sites, query.sites)
+    used = query.weights.any(axis=0)
+    query = Query(query.sites[used], query.weights[:, used])
+    assert query.weights is not None
+    return matmul(query.weights, covariance_between(covariance, query.sites, query))
+
+
+def prior_variances(covariance: Covariance, query: Query) -> Array:
+    """(M,)"""
+    if query.weights is None:
+        return covariance.diagonal(query.sites)
+    return prior_covariance(covariance, query).diagonal()
