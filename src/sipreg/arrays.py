@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Mask = NDArray[np.bool_] | Any  # NumPy types any(axis=...) as possibly a scalar.
 
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
 BLOCK_ELEMENTS = 2**20
+
+# glibc returns freed blocks to the system unless it has once freed a larger one, up to 32 MB. Faulting
+# them in again is a third of a small fit's time, so free one now. It is never touched, and costs nothing.
+np.empty(30 * 2**20, np.uint8)
 
 
 def blocks(total: int, size: int) -> Iterator[slice]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from sipreg.arrays import TINY, Array
 from sipreg.covariances.radial import Radial
+from sipreg.data import Order
 
 _NEAR_INTEGER = 0.05
 
@@ -28,6 +29,9 @@ class PowerLaw(Radial):
     @property
     def flat_degree(self) -> int:
         return floor(self.regularity)
+
+    def variances(self, points: Array, order: Order = ()) -> Array:
+        return super().variances(points, order) if order else np.zeros(len(points))
 
     @property
     def paper_factor(self) -> float:

@@ -30,7 +30,7 @@ class Observations:
     values: Array
     noise: Array
     """S, as (N,) variances or an (N, N) covariance. A variance of 0 marks an exact value."""
-    repeats: Repeats = Repeats()
+    repeats: Repeats
 
     def __len__(self) -> int:
         return len(self.values)
@@ -88,12 +88,12 @@ class Rows:
         return weights / self.sum_by_site(weights)[self.site]
 
     def sum_by_site(self, terms: Array | Mask) -> Array:
-        return np.bincount(self.site[self.counted], terms[self.counted])
+        return np.bincount(self.site[self.counted], terms[self.counted]).astype(float)
 
     @cached_property
     def merged(self) -> Observations:
         if self.site.max(initial=-1) + 1 == len(self):
-            return Observations(self.sites, self.values, self.noise)
+            return Observations(self.sites, self.values, self.noise, Repeats())
         noisy = self.precisions > 0
         values = self.sum_by_site(self.shares * self.values)
         variances = self.sum_by_site(self.shares**2 * np.where(noisy, self.noise, 0))

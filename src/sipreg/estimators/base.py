@@ -55,7 +55,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        sample_weight : (N,) relative precisions. The overall noise level is learned. Rows of weight 0 are left out.
+        sample_weight : (N,) relative precisions; the overall noise level is learned. 0 leaves a row out.
         noise_std : (N,) known standard deviations. 0 marks an exact value.
         noise_cov : (N, N) known covariance of the errors.
         """
@@ -134,7 +134,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
                 (inputs.per_row("noise_std", noise_std, len(sites)) / units.spread) ** 2, known=True
             )
         elif sample_weight is None:
-            noise = NewNoise(np.broadcast_to(self._typical_noise, len(sites)), known=False)
+            noise = NewNoise(np.full(len(sites), self._typical_noise), known=False)
         elif training.noise_known:
             raise ValueError("This model's noise is known: give the new rows' noise_std, not sample_weight.")
         else:
@@ -159,17 +159,17 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         return KnownMarginals(mixture.transformed(self._units.spread, self._units.level))
 
     def outside(self, X: ArrayLike) -> Mask:
-        """Which rows lie beyond a feature's range, or further from the data's centre than any training row."""
+        """Which rows lie beyond a feature's range, or have more leverage than any training row."""
         points = self._locate(X, ())[0].points
         return outside(self._rows.merged.sites.points, points)
 
     def noise_posterior(self) -> Any:
         """The posterior of the noise's standard deviation, as a frozen SciPy distribution."""
         check_is_fitted(self)
-        if self._training.noise_known or not self.noise_std_ or len(self._posterior.leader.grid.weights) == 1:
-            raise ValueError(
-                f"The noise level has no spread: it is {'given' if self._training.noise_known else 'not determined by these rows'}."
-            )
+        if self._training.noise_known:
+            raise ValueError("The noise level was given, so it has no posterior.")
+        if len(self._posterior.leader.grid.weights) == 1:
+            raise ValueError("The rows leave no residual, so the noise level has no posterior.")
         return noise_distribution(self._posterior, self._units.spread)
 
     @property

@@ -104,7 +104,7 @@ def derivative_order(derivative: int | Sequence[int] | None, feature_count: int)
     order = np.atleast_1d(derivative)
     if order.shape != (feature_count,) or order.dtype.kind not in "iu" or order.min() < 0:
         raise ValueError(
-            f"derivative needs {feature_count} whole number(s), one order for each feature, not {derivative!r}."
+            f"derivative needs one whole order for each of {feature_count} feature(s), not {derivative!r}."
         )
     return tuple(order.tolist())
 

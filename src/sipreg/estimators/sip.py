@@ -25,7 +25,7 @@ class SIPRegressor(ProcessRegressor):
     Parameters
     ----------
     regularity : "auto", or η > 0
-        How often the function can be differentiated. 0.5 joins points by straight lines, and 1.5 by a cubic spline.
+        How smooth the function is. 0.5 joins points by straight lines, and 1.5 by a cubic spline.
     scaling : "auto", "range" or "none"
         How features compare: scaled to equal range, or as given.
     noise : "auto", "constant", or a standard deviation
@@ -87,7 +87,7 @@ class SIPRegressor(ProcessRegressor):
             needed = monomial_count(features, covariance.flat_degree) + 1
             raise ValueError(
                 f"regularity={self.regularity:g} needs at least {needed:,} distinct rows with {features} "
-                f"feature(s), and there are only {len(observations)} sample(s). Lower it, or leave it at 'auto'."
+                f"feature(s), and there are only {len(observations)} sample(s). Lower it, or use 'auto'."
             )
         return [Model(covariance, scales)]
 

@@ -106,7 +106,7 @@ class SplineSpace:
         if len(fit.grid.weights) == 1:
             return float(fit.nodes.ratios[0])
         low, high = fit.solver.log_ratio_range
-        typical = np.log(fit.nodes.ratios) @ fit.weights
+        typical = float(np.log(fit.nodes.ratios) @ fit.weights)
         grid = np.arange(min(low, typical) - _SEARCH_MARGIN, high + _SEARCH_MARGIN, 0.1)
         rising = self._drift(grid) > 0
         rests = np.flatnonzero(rising[:-1] & ~rising[1:])

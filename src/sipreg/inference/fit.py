@@ -33,11 +33,10 @@ class Fit:
         self.nodes, self.weights = rule
         self.conditional = solver.condition(self.nodes.ratios)
 
-    @cached_property
+    @property
     def fits_exactly(self) -> bool:
         """Whether the flat terms leave no residual at all."""
-        solver = self.solver
-        return not (solver.observations.repeats.sum_of_squares or solver.evidence(np.ones(1)).quadratic[0])
+        return self.solver.flat_fits and not self.solver.observations.repeats.sum_of_squares
 
     @property
     def noise_variance(self) -> float:

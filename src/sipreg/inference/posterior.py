@@ -77,7 +77,7 @@ class Posterior:
         return np.sum(parts, axis=0)
 
     def covariance(self, query: Query, noise: NewNoise | None = None) -> Array:
-        """(M, M). Quantities of infinite variance have it on the diagonal, and are uncorrelated with others."""
+        """(M, M). A quantity of infinite variance has that on the diagonal, and 0 beside it."""
         _require_joint_memory(query)
         mixture = self.marginals(query, noise)
         offsets = np.sqrt(mixture.weights) * (mixture.locations - mixture.mean)

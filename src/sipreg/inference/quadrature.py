@@ -16,7 +16,7 @@ from sipreg.inference.scales import Nodes
 
 _NEGLIGIBLE = 20.0  # Log density below the peak's.
 _LIMIT = 250.0  # Of |t|.
-_TOLERANCE = 5e-5
+_TOLERANCE = 1e-4
 _MOST_NEW_POINTS = 40
 
 Evaluator = Callable[[Array], Nodes]
@@ -48,10 +48,10 @@ def resolve(evaluate: Evaluator, low: float, high: float) -> Rule:
         curvature = abs(2 * density[peak] - density[peak - 1] - density[peak + 1])  # (step / std)²
         kept = np.flatnonzero(density > density.max() - _NEGLIGIBLE)
         first, last = max(kept[0] - 1, 0), min(kept[-1] + 1, len(grid) - 1)
-        if curvature < 0.7 or grid[1] - grid[0] < 1e-7:
+        if curvature < 1.3 or grid[1] - grid[0] < 1e-7:
             break
         steps = last - first
-        count = min(max(2 * steps, int(1.5 * steps * np.sqrt(curvature))), max(2 * steps, _MOST_NEW_POINTS))
+        count = min(max(2 * steps, int(1.2 * steps * np.sqrt(curvature))), max(2 * steps, _MOST_NEW_POINTS))
         grid = grid[first] + (grid[last] - grid[first]) / count * np.arange(count + 1)
         nodes = evaluate(np.exp(grid))
         density = nodes.log_density
@@ -76,7 +76,7 @@ def compress(evaluate: Evaluator, grid: Rule) -> Rule:
 
     target = moments(grid)
     tolerance = _TOLERANCE * np.append(np.ones(len(target) - 2), 4 * target[-2:])
-    size = 3 + int(5 * abs(beside[1])) if len(logs) > 2 else len(logs)  # beside[1] is the std of t.
+    size = 3 + int(7 * abs(beside[1])) if len(logs) > 2 else len(logs)  # beside[1] is the std of t.
     while size < len(logs):
         points, vectors, _ = lapack.dstev(diagonal[1 : size + 1], beside[1:size])
         rule = Rule(evaluate(np.exp(points)), np.maximum(vectors[0] ** 2, np.exp(-2 * _NEGLIGIBLE)))

@@ -2,7 +2,8 @@
 
 The paper's prior ‖h‖⁻ⁿ is a Gaussian process mixed over dτ/τ, which leaves this one integral. The prior of
 t is the reference prior (Berger, De Oliveira and Sansó 2001): free of units, and with finite weight at the
-paper's two poles, interpolation (t → −∞) and the polynomial (t → ∞). Symbols are those of the solver contract.
+paper's two poles, interpolation (t → −∞) and the polynomial (t → ∞).
+Symbols are those of the solver contract.
 """
 
 from dataclasses import dataclass

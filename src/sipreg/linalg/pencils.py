@@ -19,7 +19,8 @@ from sipreg.linalg.basics import matmul
 from sipreg.linalg.reflectors import Reflectors
 
 _LARGEST_DIAGONALISED = 250
-_FEWEST_LANES = 500  # Below this many recurrences, LAPACK one by one beats NumPy across them.
+_FEWEST_COLUMNS_TO_UNROLL = 24
+_RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
 
 class Pencil(ABC):
@@ -101,25 +102,45 @@ class TridiagonalPencil(Pencil):
         return lapack.dptsv(self._diagonal + ratio, self._beside, columns)[2]
 
     def solve_each(self, ratios: Array, vector: Array) -> Array:
-        return np.array([self.solve(ratio, vector[:, None])[:, 0] for ratio in ratios])
+        beside = np.tile(np.append(self._beside, 0.0), len(ratios))[
+            :-1
+        ]  # One long system of uncoupled parts.
+        _, _, solution, _ = lapack.dptsv(
+            (self._diagonal + ratios[:, None]).ravel(), beside, np.tile(vector, len(ratios))
+        )
+        return solution.reshape(len(ratios), -1)
 
     def quadratic(self, ratios: Array, columns: Array) -> Array:
-        if len(ratios) * columns.shape[1] < _FEWEST_LANES:
+        if columns.shape[1] < _FEWEST_COLUMNS_TO_UNROLL:
             return np.array([np.einsum("ij,ij->j", columns, self.solve(ratio, columns)) for ratio in ratios])
-        # With M = L D Lᵀ, run the substitution x ← c − l x for all λ and columns at once, and sum x²/D.
-        factors = [lapack.dpttrf(self._diagonal + ratio, self._beside) for ratio in ratios]
-        weights = 1 / np.array([pivots for pivots, _, _ in factors])
-        multipliers = np.array([np.append(0.0, below) for _, below, _ in factors]).T[:, :, None]
-        total = np.zeros((len(ratios), 1, columns.shape[1]))
-        recent = np.zeros((16, len(ratios), columns.shape[1]))
-        for start in range(0, len(columns), len(recent)):
-            rows = columns[start : start + len(recent)]
-            for slot, row in enumerate(rows):
-                np.multiply(recent[slot - 1], multipliers[start + slot], out=recent[slot])
-                np.subtract(row, recent[slot], out=recent[slot])
-            squares = np.square(recent[: len(rows)]).transpose(1, 0, 2)
-            total += weights[:, None, start : start + len(rows)] @ squares
-        return total[:, 0]
+        # With M = L D Lᵀ the sum is |D^(−1/2) L⁻¹c|². One product takes a run of rows through the substitution
+        # for every λ at once; its input is those rows, and each λ's last result before them.
+        steps = self._substitution_steps(ratios)
+        total = np.zeros((len(ratios), columns.shape[1]))
+        inputs = np.zeros((_RUN + len(ratios), columns.shape[1]))
+        for step, start in zip(steps, range(0, len(columns), _RUN), strict=True):
+            rows = columns[start : start + _RUN]
+            inputs[: len(rows)] = rows
+            results = matmul(step, inputs).reshape(len(ratios), _RUN, -1)
+            inputs[_RUN:] = results[:, -1]
+            total += np.einsum("rim,rim->rm", results, results)
+        return total
+
+    def _substitution_steps(self, ratios: Array) -> Array:
+        """(runs, R · run, run + R): the recurrence xᵢ = gainᵢ cᵢ + carryᵢ xᵢ₋₁, unrolled over each run."""
+        size, runs, lanes = len(self._diagonal), -(-len(self._diagonal) // _RUN), np.arange(len(ratios))
+        gains, carries = np.zeros((2, len(ratios), runs * _RUN))
+        for gain, carry, ratio in zip(gains, carries, ratios, strict=True):
+            gain[:size] = lapack.dpttrf(self._diagonal + ratio, self._beside)[0] ** -0.5
+            carry[1:size] = -self._beside * gain[1:size] * gain[: size - 1]
+        steps = np.empty((runs, len(ratios), _RUN, _RUN + len(ratios)))
+        last = np.zeros_like(steps[:, :, 0])
+        last[:, lanes, _RUN + lanes] = 1.0
+        for row in range(_RUN):
+            last *= carries[:, row::_RUN].T[:, :, None]
+            last[:, :, row] = gains[:, row::_RUN].T
+            steps[:, :, row] = last
+        return steps.reshape(runs, len(ratios) * _RUN, -1)
 
 
 def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Pencil:

@@ -13,7 +13,7 @@ from scipy.linalg import blas, lapack
 from sipreg.arrays import Array, blocks
 from sipreg.linalg.basics import add_product, matmul
 
-_PANEL_WIDTH = 128
+_WIDEST_PANEL = 192
 
 
 class _Panel(NamedTuple):
@@ -28,7 +28,7 @@ class Reflectors:
     def __init__(self, packed: Array, factors: Array, offset: int = 0) -> None:
         self._panels = [
             _panel(columns.start + offset, packed[columns.start + offset :, columns], factors[columns])
-            for columns in blocks(len(factors), _PANEL_WIDTH)
+            for columns in blocks(len(factors), min(max(len(factors) // 12, 48), _WIDEST_PANEL))
             if len(factors)
         ]
 

@@ -33,6 +33,8 @@ class Evidence(NamedTuple):
 
 class Solver(ABC):
     name: ClassVar[str]
+    flat_fits: bool
+    """Whether the flat terms fit the values exactly, so that q = 0."""
 
     def __init__(self, covariance: Covariance, observations: Observations) -> None:
         self.covariance, self.observations = covariance, observations

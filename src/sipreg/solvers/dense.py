@@ -25,7 +25,7 @@ from sipreg.solvers.contract import Conditional, Evidence, Solver
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
 
 _WIDEST_WHITENED_RANGE = 1e8  # Of variances. Beyond it the noisiest rows would drown in the nugget.
-_FEWEST_COLUMNS = 512  # Narrower products do not reach the BLAS's full speed.
+_FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
 
 
 class _Projection(NamedTuple):
@@ -60,7 +60,8 @@ class DenseSolver(Solver):
         self.reflectors, self.flat_inverse = Reflectors.qr(self.scale(self.flat.at_data.copy()))
 
         self.head_signal, beside_signal, signal = self._split(signal)
-        self.head_noise, beside_noise = np.eye(rank), None
+        self.head_noise: Array = np.eye(rank)
+        beside_noise = None
         if noise is not None:
             self.head_noise, beside_noise, noise = self._split(noise)
         self.pencil = reduce_pencil(signal, noise, rounding)
@@ -68,8 +69,9 @@ class DenseSolver(Solver):
         self.beside_noise = None if beside_noise is None else self.pencil.rotate(beside_noise)
 
         head, tail = self.rotate(observations.values[:, None].copy(), reduce=False)
-        if np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum():
-            tail[:] = 0.0  # The flat terms fit exactly.
+        self.flat_fits = bool(np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum())
+        if self.flat_fits:
+            tail[:] = 0.0
         self.head_values, self.tail_values = head[:, 0], self.pencil.rotate(tail)[:, 0]
 
         self._log_det = self.pencil.log_det_offset - 2 * np.log(np.abs(self.flat_inverse.diagonal())).sum()
@@ -89,7 +91,7 @@ class DenseSolver(Solver):
         shares -= signal_dof[:, None] / max(self.dof, 1)
         return Evidence(
             np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self._log_det,
-            self.pencil.quadratic(ratios, self.tail_values[:, None].copy())[:, 0],
+            np.einsum("ij,j->i", self.pencil.solve_each(ratios, self.tail_values), self.tail_values),
             signal_dof,
             np.einsum("ij,ij->i", shares, shares),
         )
@@ -194,7 +196,9 @@ class DenseConditional(Conditional):
         solver = self._solver
         head_weights, head, tail, _ = solver.project(query)
         total = prior_covariance(solver.covariance, query) * weights.sum()
-        head = matmul(solver.head_noise, head_weights, weights @ self._ratios / 2) - weights.sum() * head
+        head = (
+            matmul(solver.head_noise, head_weights, float(weights @ self._ratios) / 2) - weights.sum() * head
+        )
         add_product(total, head_weights.T, head, 2.0)
 
         nodes = zip(self._ratios[weights > 0], weights[weights > 0], strict=True)

@@ -1,0 +1,63 @@
+"""Public tables, and standard simulators on the unit cube."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from sipreg.arrays import Array
+
+Split = tuple[Array, Array, Array, Array]
+"""Training features and targets, then test features and targets."""
+
+
+def public_table(folder: Path, name: str) -> tuple[Array, Array]:
+    """Features and target. "energy 0" and "energy 1" are that table's two targets."""
+    stem, _, target = name.partition(" ")
+    values = pl.read_csv(next(folder.glob(f"{stem}.csv*")), infer_schema_length=None).to_numpy().astype(float)
+    return (values[:, :-2], values[:, int(target) - 2]) if target else (values[:, :-1], values[:, -1])
+
+
+def friedman(X: Array) -> Array:
+    """Friedman (1991). Features beyond the fifth are irrelevant."""
+    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+
+
+def hartmann(X: Array) -> Array:
+    """Hartmann's function of six features."""
+    widths = [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+    centres = [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+    return -np.exp(-(widths * (X[:, None, :6] - np.array(centres) / 1e4) ** 2).sum(axis=2)) @ [1, 1.2, 3, 3.2]
+
+
+def circuit(X: Array) -> Array:
+    """The midpoint voltage of an output-transformerless push-pull circuit (Ben-Ari and Steinberg 2007)."""
+    rb1, rb2, rf, rc1, rc2, gain = _stretch(X, [50, 25, 0.5, 1.2, 0.25, 50], [150, 70, 3, 2.5, 1.2, 300])
+    load = gain * (rc2 + 9)
+    return ((12 * rb2 / (rb1 + rb2) + 0.74) * load + 11.35 * rf + 0.74 * rf * load / rc1) / (load + rf)
+
+
+def simulate(
+    function: Callable[[Array], Array], rows: int, features: int, noise: float, seed: int = 0
+) -> Split:
+    """Uniform points, 1,000 of them for testing. `noise` is a share of the function's standard deviation."""
+    random = np.random.default_rng(seed)
+    X = random.random((rows + 1000, features))
+    y = function(X)
+    y = y + noise * y.std() * random.standard_normal(len(y))
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def _stretch(X: Array, low: list[float], high: list[float]) -> Array:
+    return (low + X[:, : len(low)] * np.subtract(high, low)).T
