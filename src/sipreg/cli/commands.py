@@ -1,0 +1,109 @@
+"""The commands and their options. Each imports its work when it runs, so that help comes at once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sipreg.cli.options import WordOrNumber, reading_options
+
+_TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
+
+
+def _column_option(name: str, help: str) -> Callable[[Callable[..., None]], Any]:
+    return click.option(name, metavar="COLUMN", help=help)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="sipreg")
+def sipreg() -> None:
+    """Regression with honest error bars and nothing to tune.
+
+    \b
+      sipreg fit data.csv --target load -o load.sipreg --plot load.png
+      sipreg predict load.sipreg new.csv
+    """
+
+
+@sipreg.command(short_help="Fit a model to a table and say how well it predicts.")
+@click.argument("data", type=_TABLE)
+@click.option("-t", "--target", metavar="COLUMN", required=True, help="The column to predict.")
+@click.option("-o", "--output", type=_OUTPUT, help="Save the model, for `sipreg predict`.")
+@click.option("--plot", type=_OUTPUT, help="Draw the fit, as .png, .svg or .pdf.")
+@click.option("--features", metavar="A,B", multiple=True, help="The columns to use.  [default: all others]")
+@click.option("--exclude", metavar="A,B", multiple=True, help="Columns not to use.")
+@_column_option("--weight", "Each row's relative precision.")
+@_column_option("--noise-std", "Each row's known error, as a standard deviation.")
+@_column_option("--group", "Check the fit by leaving out together the rows that share this label.")
+@click.option(
+    "--regularity",
+    type=WordOrNumber("auto"),
+    default="auto",
+    help="Smoothness: 0.5 joins the dots, 1.5 is the cubic spline.",
+)
+@click.option(
+    "--scaling",
+    type=click.Choice(["auto", "range", "none"]),
+    default="auto",
+    help="Use none when the features share a unit, as on a map.",
+)
+@click.option(
+    "--noise",
+    type=WordOrNumber("auto", "constant"),
+    default="auto",
+    help="A number is a known standard deviation; 0 interpolates.",
+)
+@click.option("--solver", metavar="auto|NAME", default="auto", help="How the equations are solved.")
+@reading_options
+def fit(regularity: str | float, scaling: str, noise: str | float, solver: str, **options: Any) -> None:
+    """Fit a model to the table DATA and say how well it predicts.
+
+    DATA is CSV or other delimited text, a workbook or Parquet, or - for standard input.
+    """
+    if options["weight"] and options["noise_std"]:
+        raise click.UsageError("Give --weight or --noise-std, not both.")
+    if options["noise_std"] and not isinstance(noise, str):
+        raise click.UsageError("Give a number for --noise or a column for --noise-std, not both.")
+    if options["output"] == Path("-"):
+        raise click.UsageError("The model cannot go to standard output; give --output a file's name.")
+    from sipreg import SIPRegressor
+    from sipreg.cli.fit import run_fit
+
+    run_fit(SIPRegressor(regularity=regularity, scaling=scaling, noise=noise, solver=solver), **options)
+
+
+@sipreg.command(short_help="Predict, with error bars, at a table's rows or on a grid.")
+@click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
+@click.argument("queries", type=_TABLE, required=False)
+@click.option("-o", "--output", type=_OUTPUT, default="-", help="The CSV file.  [default: standard output]")
+@click.option(
+    "--grid",
+    metavar="N|NAME=FROM:TO[:N]|NAME=VALUE",
+    multiple=True,
+    is_flag=False,
+    flag_value="100",
+    help="In place of QUERIES: N points across each feature, or one feature's range or value. "
+    "Repeat it to combine these.",
+)
+@click.option("--level", type=WordOrNumber(), default=0.95, show_default=True, help="The band's probability.")
+@click.option("--function", is_flag=True, help="Give the spread of the function, not of a new observation.")
+@click.option("--above", type=WordOrNumber(), help="Add p_above, the chance of exceeding this value.")
+@_column_option("--noise-std", "Each new observation's known error, as a standard deviation.")
+@reading_options
+def predict(**options: Any) -> None:
+    """Predict from a saved MODEL at the rows of the table QUERIES, or on a grid.
+
+    Writes CSV: the input columns, then mean, std, lower, upper and outside, which marks the rows
+    beyond the data.
+    """
+    if (options["queries"] is None) == (not options["grid"]):
+        raise click.UsageError("Give either a table of queries or --grid.")
+    if options["noise_std"] and (options["grid"] or options["function"]):
+        raise click.UsageError("--noise-std goes with neither --grid nor --function.")
+    if not 0 < options["level"] < 1:
+        raise click.BadParameter("it must lie between 0 and 1, as 0.95 does.", param_hint="'--level'")
+    from sipreg.cli.predict import run_predict
+
+    run_predict(**options)

@@ -1,0 +1,16 @@
+"""Pictures of a fitted model. Each draws on the axes it is given, or else on a new figure outside pyplot."""
+
+from sipreg.plots.checks import plot_calibration, plot_leave_one_out
+from sipreg.plots.curves import plot_curve, plot_effect
+from sipreg.plots.maps import plot_mean_map, plot_uncertainty_map
+from sipreg.plots.overview import plot_fit
+
+__all__ = [
+    "plot_calibration",
+    "plot_curve",
+    "plot_effect",
+    "plot_fit",
+    "plot_leave_one_out",
+    "plot_mean_map",
+    "plot_uncertainty_map",
+]

@@ -1,0 +1,78 @@
+"""The one figure that suits a model."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from sipreg import SIPRegressor
+from sipreg.plots import style
+from sipreg.plots.checks import plot_calibration, plot_leave_one_out
+from sipreg.plots.curves import plot_curve, plot_effect
+from sipreg.plots.maps import plot_mean_map, plot_uncertainty_map
+from sipreg.tables.features import as_queries
+
+_MOST_EFFECTS = 16
+
+
+def plot_fit(
+    model: SIPRegressor, figure: Figure | None = None, *, level: float = 0.95, groups: ArrayLike | None = None
+) -> Figure:
+    """A curve for one feature, maps for two, and for more each feature's effect and leave-one-out checks.
+
+    `groups` is as for `model.leave_one_out`.
+    """
+    if model.n_features_in_ == 1:
+        figure = figure or style.new_figure(9, 5.2)
+        plot_curve(model, figure.add_subplot(), level=level)
+    elif model.n_features_in_ == 2:
+        figure = figure or style.new_figure(11.5, 5)
+        halves = figure.add_gridspec(1, 2, wspace=0.06)
+        plot_mean_map(model, figure.add_subplot(halves[0]))
+        plot_uncertainty_map(model, figure.add_subplot(halves[1]), level=level)
+    else:
+        figure = _plot_many_features(model, figure, level, groups)
+    return figure
+
+
+def _plot_many_features(
+    model: SIPRegressor, figure: Figure | None, level: float, groups: ArrayLike | None
+) -> Figure:
+    features = _strongest_features(model)
+    columns = math.ceil(math.sqrt(len(features)))
+    rows = math.ceil(len(features) / columns)
+    figure = figure or style.new_figure(2.7 * columns + 4.2, max(2.3 * rows + 0.4, 7))
+    halves = figure.add_gridspec(1, 2, width_ratios=[2.7 * columns, 4.2], wspace=0.03)
+    effects, checks = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+
+    first = None
+    for position, feature in enumerate(features):
+        ax = effects.add_subplot(rows, columns, position + 1, sharey=first)
+        first = first or ax
+        plot_effect(model, feature, ax, level=level)
+        if position % columns:
+            ax.set_ylabel("")
+            ax.tick_params(labelleft=False)
+    shown = (
+        "each feature" if len(features) == model.n_features_in_ else f"the {len(features)} strongest features"
+    )
+    title = f"Effect of {shown}, the others at their means, with its {style.percent(level)} band"
+    effects.suptitle(title, fontsize="large")
+
+    held_out = model.leave_one_out(groups)
+    plot_leave_one_out(model, checks.add_subplot(2, 1, 1), held_out=held_out, level=level)
+    plot_calibration(model, checks.add_subplot(2, 1, 2), held_out=held_out)
+    return figure
+
+
+def _strongest_features(model: SIPRegressor) -> list[int]:
+    """In the table's order, as many features as can be shown: those along which the mean moves most."""
+    X = model.X_train_
+    deciles = np.quantile(X, np.linspace(0.1, 0.9, 9), axis=0)
+    strengths = []
+    for feature in range(X.shape[1]):
+        points = np.tile(X.mean(axis=0), (len(deciles), 1))
+        points[:, feature] = deciles[:, feature]
+        strengths.append(np.ptp(model.predict(as_queries(model, points))))
+    return sorted(np.argsort(strengths)[-_MOST_EFFECTS:].tolist())

@@ -1,0 +1,68 @@
+"""Split delimited text into a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+
+import charset_normalizer
+import polars as pl
+
+from sipreg.tables.layout import SAMPLE_ROWS, is_word
+from sipreg.tables.options import ReadOptions
+from sipreg.tables.table import Column, Table
+
+_SEPARATORS = ";\t|,"  # The comma loses ties, since it also occurs in names and numbers.
+_SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+
+
+def split_text(data: bytes, source: str, options: ReadOptions) -> Table:
+    """Every line of the text, titles and blank lines included, as cells of text under no names."""
+    encodings = [options.encoding] if options.encoding else _SPREADSHEET_ENCODINGS
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise ValueError(f"{source} is not a workbook, Parquet or readable text; for text, give --encoding")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        samples = {separator: _first_rows(text, separator) for separator in _SEPARATORS}
+        separator = max(samples, key=lambda candidate: _rows_split_alike(samples[candidate], options))
+        # A spare column catches the rows further down that have too many cells.
+        grid = _split(text, separator, width=max(map(len, samples[separator]), default=1) + 1)
+    except (csv.Error, pl.exceptions.ComputeError) as error:
+        raise ValueError(_describe_bad_quoting(text, source)) from error
+    columns = [Column.headed("", index, cells) for index, cells in enumerate(grid)]
+    return Table(source, columns, _line_numbers(grid), "line", options, separator)
+
+
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    lines = (match[0] for match in re.finditer(r".+\n?", text))
+    return list(islice(csv.reader(lines, delimiter=separator), SAMPLE_ROWS))
+
+
+def _rows_split_alike(rows: list[list[str]], options: ReadOptions) -> int:
+    """The most rows that a separator splits into one same number of cells."""
+    split = [row for row in rows if len(row) > 1]
+    splits_words = any(is_word(cell) for row in split for cell in row)
+    if split and split[0] is not rows[0] and not splits_words and options.header_line is None:
+        return 0  # These are the decimal commas of a single column, since its header is not split.
+    return max(Counter(map(len, split)).values(), default=0)
+
+
+def _split(text: str, separator: str, width: int) -> pl.DataFrame:
+    # Polars takes the width from the first line, which may be a title, so put a full one before it.
+    first_line = separator.join(map(str, range(width)))
+    content = io.BytesIO(f"{first_line}\n{text}".encode())
+    return pl.read_csv(content, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+
+
+def _line_numbers(grid: pl.DataFrame) -> pl.Series:
+    """The line on which each row starts. A quoted cell can span several."""
+    lines_taken = 1 + pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+    return grid.select(lines_taken.cum_sum() - lines_taken + 1).to_series()
+
+
+def _describe_bad_quoting(text: str, source: str) -> str:
+    unpaired = (pl.Series([text]).str.split("\n")[0].str.count_matches('"') % 2 == 1).arg_true()
+    place = f"{source}, line {unpaired[0] + 1}" if len(unpaired) else source
+    return f"{place}: a stray quotation mark; put the whole cell in quotes and double those inside it"

@@ -1,0 +1,44 @@
+"""Numbers as they are written in different countries. Cells come stripped, and null where empty."""
+
+import polars as pl
+
+_SAMPLE_CELLS = 1000
+_THOUSANDS = {".": "[, '’]", ",": "[. '’]"}  # For each decimal mark, what can stand between thousands.
+
+
+def grouped_pattern(between: str, decimal: str = ".") -> str:
+    """Matches a number whose digits are grouped in threes by `between`."""
+    return rf"^[-+−]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?$"
+
+
+def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """Floats, null for a cell that is no number with this decimal mark."""
+    values = _parse_plain(cells, decimal)
+    rest = (cells.is_not_null() & values.is_null()).arg_true()
+    if not len(rest):
+        return values
+    # Normalising turns no-break spaces and full-width digits into plain ones, but would also make 10² 102.
+    tidy = cells[rest].str.replace(r"\p{No}", "?").str.normalize("NFKC").str.replace_all("[−–]", "-")
+    between = _THOUSANDS[decimal]
+    is_grouped = tidy.str.contains(grouped_pattern(between, decimal))
+    tidy = tidy.str.replace_all(between, "").zip_with(is_grouped, tidy)
+    return values.scatter(rest, _parse_plain(tidy, decimal))
+
+
+def shown_decimal_mark(cells: pl.Series) -> str | None:
+    """The mark under which more of the cells are numbers, if there is one."""
+    sample = cells.filter(cells.str.contains("[.,]")).head(_SAMPLE_CELLS)
+    with_point, with_comma = (parse_numbers(sample, mark).count() for mark in ".,")
+    return None if with_point == with_comma else "." if with_point > with_comma else ","
+
+
+def look_like_numbers(cells: pl.Series) -> bool:
+    """Whether at least half of the cells are numbers, with either decimal mark."""
+    sample = cells.drop_nulls().head(_SAMPLE_CELLS)
+    return 2 * max(parse_numbers(sample, mark).count() for mark in ".,") >= len(sample)
+
+
+def _parse_plain(cells: pl.Series, decimal: str) -> pl.Series:
+    if decimal == ",":
+        cells = cells.str.replace_many([",", "."], [".", ","])
+    return cells.cast(pl.Float64, strict=False)

@@ -1,0 +1,166 @@
+"""A table's cells as the file has them, and their reading as numbers or dates."""
+
+import difflib
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from sipreg.tables import dates, numbers
+from sipreg.tables.options import ReadOptions
+
+MISSING = ("", "-", "–", "—", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
+"""What people and programs write for no value, in lower case."""
+
+_INDEX_HEADER = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas's stand-ins for no name.
+_MOST_NAMES_LISTED = 20
+
+
+def name_key(name: str) -> str:
+    """A name without the differences that people overlook: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells, untouched, under the file's header. `name` is the header, or the position if that is empty."""
+
+    header: str
+    name: str
+    cells: pl.Series
+
+    @classmethod
+    def headed(cls, header: str, index: int, cells: pl.Series) -> Self:
+        header = header.strip()
+        return cls(header, header or f"column {index + 1}", cells)
+
+    def is_named(self) -> bool:
+        return bool(self.header) and not _INDEX_HEADER.fullmatch(self.header)
+
+    def is_used(self) -> bool:
+        """Whether any cell has a value."""
+        return self.text().count() > 0
+
+    def writable_cells(self) -> pl.Series:
+        """The cells in a type that CSV can hold."""
+        dtype = self.cells.dtype
+        if dtype.is_nested() or dtype == pl.Binary:
+            raise ValueError(f"column '{self.name}' holds {dtype}, which has no place in a plain table")
+        if dtype == pl.Duration:
+            return self.cells.dt.to_string("iso")
+        return self.cells.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else self.cells
+
+    def text(self) -> pl.Series:
+        """The cells without surrounding spaces, and null where they stand for no value."""
+        cell = pl.lit(self.writable_cells()).cast(pl.String).str.strip_chars()
+        return pl.select(pl.when(~cell.str.to_lowercase().is_in(MISSING)).then(cell)).to_series()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length, with each row's place in the file for messages."""
+
+    source: str
+    columns: list[Column]
+    lines: pl.Series
+    row_word: str  # What the user's program calls an entry of `lines`.
+    options: ReadOptions
+    separator: str | None = None
+    notes: tuple[str, ...] = ()  # Sentences on the parts of the file that were passed over.
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def rows(self, chosen: slice | pl.Series) -> Self:
+        """The table of the rows at the chosen positions."""
+        columns = [replace(column, cells=column.cells[chosen]) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[chosen])
+
+    def name_row(self, row: int) -> str:
+        return f"{self.row_word} {self.lines[row]}"
+
+    def matching(self, name: str) -> list[Column]:
+        """The columns called exactly `name` or, failing that, in another letter case or spacing."""
+        exact = [column for column in self.columns if column.name == name]
+        return exact or [column for column in self.columns if name_key(column.name) == name_key(name)]
+
+    def column(self, name: str) -> Column:
+        """The one column that `name` means."""
+        found = self.matching(name)
+        if len(found) > 1:
+            raise ValueError(f"{self.source} has {len(found)} columns called '{name}'; rename all but one")
+        if found:
+            return found[0]
+        names = {name_key(column.name): f"'{column.name}'" for column in self.columns}
+        if close := difflib.get_close_matches(name_key(name), names, n=1, cutoff=0.75):
+            raise ValueError(f"{self.source} has no column '{name}'; the nearest name is {names[close[0]]}")
+        listed = ", ".join(list(names.values())[:_MOST_NAMES_LISTED])
+        more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
+        raise ValueError(f"{self.source} has no column '{name}'; its columns are {listed}{more}")
+
+    def holds_dates(self, column: Column) -> bool:
+        if column.cells.dtype != pl.String:
+            return isinstance(column.cells.dtype, pl.Date | pl.Datetime)
+        return dates.look_like_dates(column.text())
+
+    def holds_text(self, column: Column) -> bool:
+        """Whether most cells have words, as opposed to numbers or dates with a few typos among them."""
+        if column.cells.dtype != pl.String:
+            return not (column.cells.dtype.is_numeric() or self.holds_dates(column))
+        return not (numbers.look_like_numbers(column.text()) or self.holds_dates(column))
+
+    def numbers(self, column: Column) -> pl.Series:
+        """The column as finite floats, null where a cell is empty."""
+        if column.cells.dtype.is_numeric():
+            cells = values = column.cells.cast(pl.Float64).fill_nan(None)
+        else:
+            cells = column.text()
+            values = numbers.parse_numbers(cells, self._decimal_mark(column, cells))
+        self._refuse_first(column, cells.is_not_null() & values.is_null(), "is not a number")
+        self._refuse_first(column, ~values.is_finite(), "is not a finite number")
+        return values.alias(column.name)
+
+    def amounts(self, column: Column) -> pl.Series:
+        """As `numbers`, for a column that cannot be negative."""
+        values = self.numbers(column)
+        self._refuse_first(column, values < 0, "is negative")
+        return values
+
+    def days(self, column: Column) -> pl.Series:
+        """The column's dates and times as days since 1970, null where a cell is empty."""
+        if isinstance(column.cells.dtype, pl.Date | pl.Datetime):
+            return dates.to_days(column.cells).alias(column.name)
+        cells = column.text()
+        day_first = self.options.day_first
+        if day_first is None and (day_first := dates.shows_day_first(cells)) is None:
+            problem = "could be day-first or month-first; give --day-first or --month-first"
+            self._refuse_first(column, dates.depends_on_order(cells), problem)
+        days = dates.to_days(dates.parse_dates(cells, bool(day_first)))
+        self._refuse_first(column, cells.is_not_null() & days.is_null(), "is not a date")
+        return days.alias(column.name)
+
+    def _decimal_mark(self, column: Column, cells: pl.Series) -> str:
+        """The mark that the user states, the column shows, or the rest of the table shows, in that order."""
+        if mark := self.options.decimal or numbers.shown_decimal_mark(cells):
+            return mark
+        # Semicolons separate the cells where commas are decimal, so there even 1.234 is in doubt.
+        doubtful = cells.str.contains(numbers.grouped_pattern("[.,]" if self.separator == ";" else ","))
+        if len(self._decimal_marks_shown) == 1:
+            return next(iter(self._decimal_marks_shown))
+        self._refuse_first(column, doubtful, "could be decimal or thousands; give --decimal point or comma")
+        return "."
+
+    @cached_property
+    def _decimal_marks_shown(self) -> set[str]:
+        text_columns = (column.text() for column in self.columns if column.cells.dtype == pl.String)
+        return {mark for cells in text_columns if (mark := numbers.shown_decimal_mark(cells))}
+
+    def _refuse_first(self, column: Column, faulty: pl.Series, problem: str) -> None:
+        if len(rows := faulty.arg_true()):
+            cell = str(column.cells[rows[0]]).strip()
+            shown = cell if len(cell) <= 40 else f"{cell[:40]}..."
+            place = f"{self.source}, {self.name_row(rows[0])}, column '{column.name}'"
+            raise ValueError(f"{place}: '{shown}' {problem}")
