@@ -1,6 +1,9 @@
 """`sipreg fit`: fit a model to a table, report on it, and save it and its plot."""
 
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from sipreg import SIPRegressor, progress
@@ -11,6 +14,8 @@ from sipreg.cli.training import TrainingSet, choose_training_set
 from sipreg.errors import RowError
 from sipreg.files import replacing
 from sipreg.tables import ReadOptions, read_table
+
+_ROWS_THAT_TAKE_A_WHILE = 2500
 
 
 def run_fit(
@@ -36,11 +41,13 @@ def run_fit(
         progress.report("reading")
         table = read_table(data, reading, expected=[*named.values()])
         training = choose_training_set(table, named, features, exclude)
-        _fit(model, training)
+    with showing_progress(at_once=len(table) >= _ROWS_THAT_TAKE_A_WHILE):
+        with _stopping_at_once():
+            _fit(model, training)
+            progress.report("checking the fit")
+            summary = model.summary(groups=training.roles.get("group"))
         if output:
             model.save(output)
-        progress.report("checking the fit")
-        summary = model.summary(groups=training.roles.get("group"))
     show("\n".join([summary, "", f"Fitted on {', '.join(training.features.columns)}.", *training.notes]))
     if output:
         show(f"Saved the model to {output}.")
@@ -48,6 +55,20 @@ def run_fit(
         with showing_progress():
             _draw(model, training, plot)
         show(f"Saved the plot to {plot}.")
+
+
+@contextmanager
+def _stopping_at_once() -> Iterator[None]:
+    """Let Ctrl-C end the process, where Python would wait for LAPACK. Nothing may be written meanwhile."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not (in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _fit(model: SIPRegressor, training: TrainingSet) -> None:

@@ -46,7 +46,7 @@ def _encoding_name(context: click.Context, parameter: click.Parameter, name: str
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options on how to read a table. The command receives them together as `reading`."""
 
-    @click.option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the first with cells]")
+    @click.option("--sheet", metavar="NAME", help="A workbook's sheet.")
     @click.option(
         "--header-line",
         type=click.IntRange(min=0),
@@ -55,7 +55,12 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark.")
     @click.option("--day-first/--month-first", default=None, help="How to read a date like 01/02/2024.")
-    @click.option("--encoding", metavar="NAME", callback=_encoding_name, help="Such as cp1250.")
+    @click.option(
+        "--encoding",
+        metavar="NAME",
+        callback=_encoding_name,
+        help="Of text that is not Unicode or Windows-1252.",
+    )
     @wraps(command)
     def with_reading(
         sheet: str | None,

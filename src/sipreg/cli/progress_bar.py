@@ -20,8 +20,8 @@ _WITHOUT_TOTAL = "{desc} ... {elapsed}"
 class _Display:
     """One line for the current stage, which stays hidden while the work is short."""
 
-    def __init__(self) -> None:
-        self._visible_from = time.monotonic() + QUIET_SECONDS
+    def __init__(self, quiet_seconds: float) -> None:
+        self._visible_from = time.monotonic() + quiet_seconds
         self._lock = threading.Lock()
         self._bar: Any = None
 
@@ -41,7 +41,7 @@ class _Display:
             self._bar.update(done - self._bar.n)
 
     def tick_until(self, finished: threading.Event) -> None:
-        """Keep the clock running through stages that are one long call."""
+        """Keep the clock running between reports."""
         while not finished.wait(_TICK_SECONDS):
             with self._lock:
                 if self._bar is not None:
@@ -53,12 +53,15 @@ class _Display:
 
 
 @contextmanager
-def showing_progress(enabled: bool = True) -> Iterator[None]:
-    """Show the block's progress on standard error if that is a terminal, and wipe it at the end."""
+def showing_progress(*, enabled: bool = True, at_once: bool = False) -> Iterator[None]:
+    """Show the block's progress on standard error if that is a terminal, and wipe it at the end.
+
+    `at_once` is for work known to be long: nothing can be drawn once a LAPACK call holds the interpreter.
+    """
     if not (enabled and sys.stderr.isatty()):
         yield
         return
-    display, finished = _Display(), threading.Event()
+    display, finished = _Display(0 if at_once else QUIET_SECONDS), threading.Event()
     clock = threading.Thread(target=display.tick_until, args=(finished,), daemon=True)
     clock.start()
     try:

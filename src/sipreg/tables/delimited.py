@@ -6,22 +6,23 @@ import re
 from collections import Counter
 from itertools import islice
 
-import charset_normalizer
 import polars as pl
+from bs4.dammit import UnicodeDammit
 
 from sipreg.tables.layout import SAMPLE_ROWS, is_word
 from sipreg.tables.options import ReadOptions
 from sipreg.tables.table import Column, Table
 
 _SEPARATORS = ";\t|,"  # The comma loses ties, since it also occurs in names and numbers.
-_SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_MOST_STRAY_NULS = 3  # More, near the start, mean binary data.
 
 
 def split_text(data: bytes, source: str, options: ReadOptions) -> Table:
     """Every line of the text, titles and blank lines included, as cells of text under no names."""
-    encodings = [options.encoding] if options.encoding else _SPREADSHEET_ENCODINGS
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    stated = [options.encoding] if options.encoding else []
+    # A byte-order mark, then UTF-8, then Windows-1252. Statistical detectors misread tables of few words.
+    text = UnicodeDammit(data, stated, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or text.count("\0", 0, 1000) > _MOST_STRAY_NULS:
         raise ValueError(f"{source} is not a workbook, Parquet or readable text; for text, give --encoding")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:

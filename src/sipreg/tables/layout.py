@@ -66,7 +66,8 @@ def _header_row(grid: Table, expected: Sequence[str]) -> int:
             f"{grid.source} has no column names; give --header-line 0 to call them x1, x2, ..., "
             "or --header-line 1 if its first line holds them"
         )
-    return scores.index(max(scores))
+    above_gap = (grid.lines.head(SAMPLE_ROWS + 1).diff().shift(-1) > 1).to_list()  # As a title is.
+    return max(range(len(scores)), key=lambda row: (scores[row], not above_gap[row]))
 
 
 def _header_score(row: Sequence[str | None], wanted: set[str]) -> tuple[int, int]:

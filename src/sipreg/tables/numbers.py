@@ -8,7 +8,7 @@ _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}  # For each decimal mark, what c
 
 def grouped_pattern(between: str, decimal: str = ".") -> str:
     """Matches a number whose digits are grouped in threes by `between`."""
-    return rf"^[-+−]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?$"
+    return rf"^[-+−–(]?[1-9]\d{{0,2}}({between}\d{{3}})+([{decimal}]\d*)?[-)]?$"
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
@@ -19,6 +19,7 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
         return values
     # Normalising turns no-break spaces and full-width digits into plain ones, but would also make 10² 102.
     tidy = cells[rest].str.replace(r"\p{No}", "?").str.normalize("NFKC").str.replace_all("[−–]", "-")
+    tidy = tidy.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # Accountants' (12) and 12-.
     between = _THOUSANDS[decimal]
     is_grouped = tidy.str.contains(grouped_pattern(between, decimal))
     tidy = tidy.str.replace_all(between, "").zip_with(is_grouped, tidy)

@@ -23,7 +23,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls
 def read_table(path: str | Path, options: ReadOptions | None = None, expected: Sequence[str] = ()) -> Table:
     """Read delimited text, a workbook or Parquet, gzipped or not, from `path` or, for "-", standard input.
 
-    `expected` holds column names that the caller will ask for. They help to tell the header from a title.
+    `expected` holds column names that the caller will ask for. They help to find the sheet and header.
     """
     options = options or ReadOptions()
     source = "standard input" if path == "-" else str(path)
@@ -33,7 +33,7 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: S
     if data.startswith(_PARQUET):
         table = _read_parquet(data, source, options)
     elif data.startswith(_WORKBOOKS):
-        table = find_table(read_sheet(data, source, options), expected)
+        table = find_table(read_sheet(data, source, options, expected), expected)
     else:
         table = find_table(split_text(data, source, options), expected)
     if not len(table):
