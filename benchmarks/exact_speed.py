@@ -38,9 +38,8 @@ def run(_: Path) -> str:
         X, y, Z, _ = simulate(friedman, size, 6, noise=0.1)
         tracemalloc.start()
         seconds, _ = timed(partial(sip, X, y, Z))
-        notes.append(
-            f"{size:,} rows: {duration(seconds)}, with a peak of {tracemalloc.get_traced_memory()[1] / (8 * size**2):.1f} N × N matrices."
-        )
+        matrices = tracemalloc.get_traced_memory()[1] / (8 * size**2)
+        notes.append(f"{size:,} rows take {duration(seconds)}, with a peak of {matrices:.1f} N × N matrices.")
         tracemalloc.stop()
     return (
         table(["Rows", "Function", "sipreg", "scikit-learn", "Speed-up", "RMSE ratio"], rows)

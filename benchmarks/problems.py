@@ -48,6 +48,37 @@ def circuit(X: Array) -> Array:
     return ((12 * rb2 / (rb1 + rb2) + 0.74) * load + 11.35 * rf + 0.74 * rf * load / rc1) / (load + rf)
 
 
+def borehole(X: Array) -> Array:
+    """The flow of water through a borehole (Morris, Mitchell and Ylvisaker 1993); eight features."""
+    low, high = (
+        [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],
+        [0.15, 50000, 115600, 1110, 116, 820, 1680, 12045],
+    )
+    radius, reach, upper, upper_head, lower, lower_head, length, conductivity = _stretch(X, low, high)
+    spread = np.log(reach / radius)
+    resistance = spread * (1 + upper / lower) + 2 * length * upper / (radius**2 * conductivity)
+    return 2 * np.pi * upper * (upper_head - lower_head) / resistance
+
+
+def ishigami(X: Array) -> Array:
+    """Ishigami and Homma (1990); three features."""
+    a, b, c = _stretch(X, [-np.pi] * 3, [np.pi] * 3)
+    return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
+
+
+def branin(X: Array) -> Array:
+    a, b = _stretch(X, [-5, 0], [10, 15])
+    return (
+        (b - 5.1 / (4 * np.pi**2) * a**2 + 5 / np.pi * a - 6) ** 2 + (10 - 10 / (8 * np.pi)) * np.cos(a) + 10
+    )
+
+
+def sobol(X: Array) -> Array:
+    """Sobol's product of kinks, each less important than the last."""
+    damping = np.arange(X.shape[1]) ** 2
+    return np.prod((np.abs(4 * X - 2) + damping) / (1 + damping), axis=1)
+
+
 def simulate(
     function: Callable[[Array], Array], rows: int, features: int, noise: float, seed: int = 0
 ) -> Split:

@@ -8,12 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import assert_same_fit, paper_model, wave, wavy
 
-from sipreg import SIPRegressor
+from sipreg import MaternRegressor, SIPRegressor
 
 GRID = np.linspace(0.02, 0.98, 25)[:, None]
 
 
-@pytest.fixture(params=[SIPRegressor])
+@pytest.fixture(params=[SIPRegressor, MaternRegressor])
 def estimator(request):
     return request.param
 
@@ -59,7 +59,7 @@ def test_pasted_rows_count_once(estimator, table):
     assert_same_fit(band(twice), band(once), 1e-4)
     assert twice.noise_std_ == pytest.approx(once.noise_std_, rel=1e-4)
     assert_allclose(twice.leave_one_out().std[len(y) :], once.leave_one_out().std[copied], rtol=1e-4)
-    assert "exact copies" in twice.summary()
+    assert "copied from other rows" in twice.summary()
 
 
 @pytest.mark.parametrize("kind", ["binary", "counts", "mostly zero"])

@@ -9,11 +9,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from sipreg import SIPRegressor
+from sipreg import MaternRegressor, SIPRegressor
 
 
 @parametrize_with_checks(
-    [SIPRegressor()],
+    [SIPRegressor(), MaternRegressor()],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "Weights are precisions."
     },

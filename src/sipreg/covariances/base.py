@@ -1,6 +1,7 @@
 """What a solver needs to know of a prior: a covariance, and terms whose coefficients have a flat prior."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from sipreg.data import Order, Sites
 
 class Covariance(ABC):
     """A covariance in units of τ². It need only be valid for combinations that cancel the flat terms."""
+
+    definite: ClassVar[bool] = True
+    """Whether it is a valid covariance for all combinations."""
 
     @property
     @abstractmethod

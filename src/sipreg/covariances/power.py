@@ -8,6 +8,7 @@ As δ → 0 all of that but rounding falls among the flat terms. There sᵐ, whi
 
 from dataclasses import dataclass
 from math import floor
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _NEAR_INTEGER = 0.05
 @dataclass(frozen=True)
 class PowerLaw(Radial):
     regularity: float
+    length_scales: Array | None = None
+    definite: ClassVar[bool] = False
 
     @property
     def smoothness(self) -> float:
@@ -51,7 +54,7 @@ class PowerLaw(Radial):
             falling, slope = falling * (self.regularity - step), slope * (degree - step) + falling
 
         if self._near_integer:
-            logs = np.log(squares if derivative else np.maximum(squares, TINY))
+            logs = np.log(squares if derivative >= degree else np.maximum(squares, TINY))
             growth = np.expm1(excess * logs) / excess if excess else logs
             return squares ** (degree - derivative) * (falling / 2 * growth + slope / 2)
         if self.regularity - derivative == 1.5:

@@ -16,24 +16,44 @@ from sipreg.linalg import squared_distances
 
 
 class Radial(Covariance):
+    length_scales: Array | None
+    """(D,): distances are measured in these, if given."""
+
     @abstractmethod
     def profile(self, squares: Array, derivative: int = 0) -> Array:
         """φ, or a derivative of it by s. May overwrite `squares`, and be singular at 0 if differentiated."""
 
+    @property
+    def constant(self) -> float:
+        """What is added to φ."""
+        return 0.0
+
+    def finite_profile(self, squares: Array, derivative: int) -> Array:
+        """With 0 where it is singular. At a kink, derivatives thereby take the mean of both sides."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            values = self.profile(squares, derivative)
+        if derivative >= self.smoothness:
+            values[~np.isfinite(values)] = 0.0
+        return values
+
+    def scaled(self, points: Array) -> Array:
+        return points if self.length_scales is None else points / self.length_scales
+
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
+        first, second = self.scaled(first), self.scaled(second)
         if not first_order and not second_order:
             # A profile with infinite slope at 0 would magnify the rounding of small distances.
-            return self.profile(squared_distances(first, second, exact=self.smoothness < 1))
+            values = self.profile(squared_distances(first, second, exact=self.smoothness < 1))
+            return np.add(values, self.constant, out=values) if self.constant else values
         orders = [a + b for a, b in zip_longest(first_order, second_order, fillvalue=0)]
         offsets = {d: 2 * np.subtract.outer(first[:, d], second[:, d]) for d in np.flatnonzero(orders)}
         squares = squared_distances(first, second, exact=True)
         total = np.zeros_like(squares)
         for halves in product(*(range(orders[d] // 2 + 1) for d in offsets)):
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                term = self.profile(squares.copy(), sum(orders) - sum(halves))
-            term[~np.isfinite(term)] = 0.0  # At a kink, this gives the mean of both sides.
+            term = self.finite_profile(squares.copy(), sum(orders) - sum(halves))
             for (d, offset), half in zip(offsets.items(), halves, strict=True):
                 power = orders[d] - 2 * half
                 term *= factorial(orders[d]) / (factorial(half) * factorial(power)) * offset**power
             total += term
-        return -total if sum(second_order) % 2 else total
+        total *= (-1) ** sum(second_order) * np.prod(self.scaled(np.ones(len(orders))) ** orders)
+        return total

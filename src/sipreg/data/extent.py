@@ -1,22 +1,51 @@
-"""Whether a point lies among the data."""
+"""Where the data lie."""
 
 import numpy as np
 from scipy.linalg import svd
 
 from sipreg.arrays import Array, Mask
+from sipreg.data.sites import Query
 from sipreg.data.ties import RESOLUTION
 from sipreg.linalg import matmul
 
+_SPARE_ROWS = 3  # Beyond the features' rank, before a dependence among them is more than a lack of rows.
 
-def outside(data: Array, points: Array) -> Mask:
-    """Beyond the data's box, or of greater leverage than any row, as beside a band of correlated features."""
-    low, high, centre = data.min(axis=0), data.max(axis=0), data.mean(axis=0)
-    widths = np.where(high > low, high - low, 1.0)
-    beyond = (points < low - RESOLUTION * widths) | (points > high + RESOLUTION * widths)
-    _, strengths, directions = svd((data - centre) / widths, full_matrices=len(data) < data.shape[1])
-    strengths = np.pad(strengths, (0, len(directions) - len(strengths))) + 10 * RESOLUTION * np.sqrt(
-        len(data)
-    )
-    whitening = directions.T / strengths / widths[:, None]
-    known, asked = (np.square(matmul(rows - centre, whitening)).sum(axis=1) for rows in (data, points))
-    return beyond.any(axis=1) | (asked > known.max() * (1 + 1e-6))
+
+class Extent:
+    """The box of some points, and their principal axes within it."""
+
+    def __init__(self, points: Array) -> None:
+        self._points = points
+        self._low, self._high, self._centre = points.min(axis=0), points.max(axis=0), points.mean(axis=0)
+        self._widths = np.where(self._high > self._low, self._high - self._low, 1.0)
+        standard = (points - self._centre) / self._widths
+        _, strengths, axes = svd(standard, full_matrices=len(points) < points.shape[1], check_finite=False)
+        self._axes = axes.T / self._widths[:, None]
+        self._spreads = np.append(strengths / np.sqrt(len(points)), np.zeros(len(axes) - len(strengths)))
+
+    def outside(self, points: Array) -> Mask:
+        """Beyond the box, or of greater leverage than any row, as beside a band of correlated features."""
+        margins = RESOLUTION * self._widths
+        beyond = (points < self._low - margins) | (points > self._high + margins)
+        whitening = self._axes / (self._spreads + 10 * RESOLUTION)
+        known, asked = (
+            np.square(matmul(rows - self._centre, whitening)).sum(axis=1) for rows in (self._points, points)
+        )
+        return beyond.any(axis=1) | (asked > known.max() * (1 + 1e-6))
+
+    def departures(self, query: Query) -> Array | None:
+        """(M, axes): the coordinates, in ranges, along the axes on which the data never vary. None if none."""
+        flat = self._spreads < 10 * RESOLUTION
+        axes = self._axes[:, flat]
+        if len(self._points) < np.count_nonzero(~flat) + 1 + _SPARE_ROWS:
+            axes = np.eye(len(flat))[:, self._high == self._low]
+        if not axes.size:
+            return None
+        sites = query.sites
+        offsets = sites.points - self._centre
+        if sites.orders is not None:
+            total = sites.orders.sum(axis=1, keepdims=True)
+            offsets = np.where(total == 0, offsets, sites.orders * (total == 1))
+        coordinates = matmul(offsets, axes)
+        coordinates[np.abs(coordinates) < 100 * RESOLUTION] = 0.0
+        return coordinates if query.weights is None else matmul(query.weights, coordinates)

@@ -6,22 +6,37 @@ S is the noise's shape: the noise covariance is σ²S.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from sipreg.arrays import Array, Indices, Mask
 from sipreg.data import ties
+from sipreg.data.extent import Extent
 from sipreg.data.sites import Sites
 from sipreg.errors import RowError
 
 
-class Repeats(NamedTuple):
+@dataclass(frozen=True)
+class Repeats:
     """The deviations of rows from their sites' means."""
 
-    count: int = 0  # type: ignore[assignment]
-    sum_of_squares: float = 0.0
+    counts: Array
+    """(N,) their degrees of freedom at each site."""
+    squares: Array
+    """(N,) their sum of squares at each site, over S."""
     log_det: float = 0.0
+
+    @classmethod
+    def none(cls, sites: int) -> "Repeats":
+        return cls(np.zeros(sites), np.zeros(sites))
+
+    @cached_property
+    def dof(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def sum_of_squares(self) -> float:
+        return float(self.squares.sum())
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,34 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def extent(self) -> Extent:
+        return Extent(self.sites.points)
+
+    @cached_property
+    def spread(self) -> float:
+        """The variance of the values, with little weight on those that are far noisier than most."""
+        variances = self.noise if self.noise.ndim == 1 else self.noise.diagonal()
+        typical = np.median(variances)
+        weights = (typical / (variances + typical) if typical else variances == 0) * self.sites.is_value
+        deviations = self.values - weights @ self.values / (weights.sum() or 1.0)
+        return float(weights @ deviations**2 / (weights.sum() or 1.0)) or 1.0
+
+    def rescaled(self, factors: Array) -> "Observations":
+        """With each site's noise variance multiplied by its factor."""
+        repeats = self.repeats
+        if repeats.dof:
+            log_det = repeats.log_det + float(repeats.counts @ np.log(factors))
+            repeats = Repeats(repeats.counts, repeats.squares / factors, log_det)
+        noise = self.noise * (factors if self.noise.ndim == 1 else np.sqrt(np.outer(factors, factors)))
+        return Observations(self.sites, self.values, noise, repeats)
+
+    def subset(self, index: Indices) -> "Observations":
+        """Its likelihood is right up to a constant."""
+        noise = self.noise[index] if self.noise.ndim == 1 else self.noise[np.ix_(index, index)]
+        repeats = Repeats(self.repeats.counts[index], self.repeats.squares[index])
+        return Observations(self.sites[index], self.values[index], noise, repeats)
 
 
 @dataclass(frozen=True)
@@ -64,6 +107,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
+    def none(self) -> "Rows":
+        """Rows of the same kind, but none of them."""
+        return Rows.link(self.sites[:0], self.values[:0], self.noise[:0])
+
     @property
     def variances(self) -> Array:
         return self.noise if self.noise.ndim == 1 else self.noise.diagonal()
@@ -93,15 +140,15 @@ class Rows:
     @cached_property
     def merged(self) -> Observations:
         if self.site.max(initial=-1) + 1 == len(self):
-            return Observations(self.sites, self.values, self.noise, Repeats())
+            return Observations(self.sites, self.values, self.noise, Repeats.none(len(self)))
         noisy = self.precisions > 0
         values = self.sum_by_site(self.shares * self.values)
         variances = self.sum_by_site(self.shares**2 * np.where(noisy, self.noise, 0))
         first_rows = np.unique(self.site, return_index=True)[1][-len(values) :]
-        count = int(noisy.sum() - np.count_nonzero(variances))
+        counts = self.sum_by_site(noisy) - (variances > 0)
         deviations = (self.values - values[self.site]) * (self.shares < 1)
         log_det = np.log(self.noise[noisy]).sum() - np.log(variances[variances > 0]).sum()
-        repeats = Repeats(count, float((self.precisions * deviations**2).sum()), float(log_det))
+        repeats = Repeats(counts, self.sum_by_site(self.precisions * deviations**2), float(log_det))
         return Observations(self.sites[first_rows], values, variances, repeats)
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -12,12 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array, Mask
 from sipreg.data import Observations, Order, Query, Rows, Sites
-from sipreg.data.extent import outside
 from sipreg.distributions import Distribution, KnownMarginals
 from sipreg.estimators import inputs, storage, summary
 from sipreg.estimators.prediction import Prediction
-from sipreg.estimators.training import Training, Units
-from sipreg.inference import Model, NewNoise, Posterior, Scales, held_out
+from sipreg.estimators.training import Slopes, Training, Units
+from sipreg.inference import Model, NewNoise, Posterior, held_out
 from sipreg.inference.noise_level import noise_distribution, pole_weights
 from sipreg.solvers import SOLVERS
 
@@ -34,7 +34,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
     def _measure_units(self, training: Training) -> Units: ...
 
     @abstractmethod
-    def _choose_models(self, observations: Observations, scales: Scales, units: Units) -> list[Model]: ...
+    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]: ...
 
     @abstractmethod
     def _describe(self) -> list[tuple[str, str]]:
@@ -48,16 +48,23 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         *,
         noise_std: ArrayLike | None = None,
         noise_cov: ArrayLike | None = None,
+        gradients: ArrayLike | None = None,
+        gradient_points: ArrayLike | None = None,
+        gradient_std: ArrayLike | None = None,
     ) -> Self:
         """Fit to the rows of X, an array or a data frame in any units.
 
-        At most one of the following describes the noise of each row.
+        At most one of `sample_weight`, `noise_std` and `noise_cov` describes the noise of each row.
 
         Parameters
         ----------
         sample_weight : (N,) relative precisions; the overall noise level is learned. 0 leaves a row out.
         noise_std : (N,) known standard deviations. 0 marks an exact value.
         noise_cov : (N, N) known covariance of the errors.
+        gradients : (P, D) observed partial derivatives, NaN where there is none. (P,) will do for one feature.
+        gradient_points : (P, D) where they were observed. By default, at the rows of X.
+        gradient_std : their known standard deviations, 0 if exact; or "auto" to learn one for each feature.
+            By default they are exact if `noise` is 0, and otherwise "auto".
         """
         inputs.check_parameter("noise", self.noise, ["auto", "constant"], "a standard deviation", zero=True)
         inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
@@ -67,11 +74,13 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             X = inputs.features(self, X, reset=True).copy()
             name = getattr(y, "name", None)
             y = inputs.target(self, y, len(X)).copy()
-            training = Training(X, y, *self._row_noise(len(X), sample_weight, noise_std, noise_cov))
-            units = self._measure_units(training)
-            rows = training.rows(units)
-            scales = Scales(noise=float(rows.noise.any()) if training.noise_known else None)
-            self._solve(training, units, rows, self._choose_models(rows.merged, scales, units))
+            noise = self._row_noise(len(X), sample_weight, noise_std, noise_cov)
+            slopes = self._slopes(X, gradients, gradient_points, gradient_std)
+            training = Training(X, y, *noise, slopes)
+            residuals = self._less_baseline(training)
+            units = self._measure_units(residuals)
+            rows = residuals.rows(units)
+            self._solve(training, units, rows, self._choose_models(rows.merged, training, units))
         except BaseException:  # A fit that fails or is interrupted leaves the earlier one whole.
             self.__dict__ = before
             raise
@@ -80,18 +89,29 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         return self
 
     def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, include_noise: bool = True
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        include_noise: bool = True,
+        derivative: int | Sequence[int] | None = None,
     ) -> Any:
         """The posterior mean, and on request the std or the covariance.
 
-        Those describe a new observation, or the function itself if `include_noise` is false.
+        Those describe a new observation, or the function itself if `include_noise` is false. `derivative` is as
+        for `posterior`, and has no noise; for the mean alone it may be of any order.
         """
         if return_std and return_cov:
             raise ValueError("Ask for return_std or return_cov, not both.")
-        if not (return_std or return_cov):
-            return self._mean(X, ())
-        prediction = self.predictive(X) if include_noise else self.posterior(X)
-        return prediction.mean, prediction.std if return_std else prediction.cov
+        if return_std or return_cov:
+            noisy = include_noise and not np.any(derivative)
+            prediction = self.predictive(X) if noisy else self.posterior(X, derivative=derivative)
+            return prediction.mean, prediction.std if return_std else prediction.cov
+        model = self._ready(X)
+        order = inputs.derivative_order(derivative, model.n_features_in_)
+        sites, shift = model._locate(X, order)
+        return model._units.factor(order) * model._posterior.mean(Query(sites)) + shift
 
     def posterior(
         self, X: ArrayLike, *, derivative: int | Sequence[int] | None = None, weights: ArrayLike | None = None
@@ -103,19 +123,20 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         derivative : one order for each feature, for that partial derivative.
         weights : (combinations, M) for the distribution of `weights @ f(X)`: averages and differences.
         """
-        check_is_fitted(self)
-        order = inputs.derivative_order(derivative, self.n_features_in_)
-        smoothness = min(fit.solver.covariance.smoothness for fit in self._posterior.fits)
+        model = self._ready(X)
+        order = inputs.derivative_order(derivative, model.n_features_in_)
+        smoothness = min(fit.solver.covariance.smoothness for fit in model._posterior.fits)
         if sum(order) >= smoothness:
             raise ValueError(
                 f"A derivative of order {sum(order)} has no band: a process of regularity {smoothness:.3g} "
-                f"has derivatives only below that order. Fit with a regularity above {sum(order)}."
+                f"has derivatives only below that order. Fit with a regularity above {sum(order)}, "
+                "or take the mean's derivative from predict."
             )
-        sites, shift = self._locate(X, order)
+        sites, shift = model._locate(X, order)
         if weights is not None:
             weights = inputs.combination_weights(weights, len(sites))
             shift = weights @ shift
-        return Prediction(self._posterior, Query(sites, weights), None, self._units.factor(order), shift)
+        return Prediction(model._posterior, Query(sites, weights), None, model._units.factor(order), shift)
 
     def predictive(
         self, X: ArrayLike, *, noise_std: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -125,8 +146,9 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         They have the noise of the median training row, unless their known `noise_std` is given, or their
         `sample_weight` on the scale of the training rows'.
         """
-        sites, shift = self._locate(X, ())
-        training, units = self._training, self._units
+        model = self._ready(X)
+        sites, shift = model._locate(X, ())
+        training, units = model._training, model._units
         if noise_std is not None and sample_weight is not None:
             raise ValueError("Give noise_std or sample_weight, not both.")
         if noise_std is not None:
@@ -134,13 +156,13 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
                 (inputs.per_row("noise_std", noise_std, len(sites)) / units.spread) ** 2, known=True
             )
         elif sample_weight is None:
-            noise = NewNoise(np.full(len(sites), self._typical_noise), known=False)
+            noise = NewNoise(np.full(len(sites), model._typical_noise), known=False)
         elif training.noise_known:
             raise ValueError("This model's noise is known: give the new rows' noise_std, not sample_weight.")
         else:
             variances = inputs.relative_variances(sample_weight, len(sites))
             noise = NewNoise(variances / training.noise_unit(units), known=False)
-        return Prediction(self._posterior, Query(sites), noise, units.spread, shift)
+        return Prediction(model._posterior, Query(sites), noise, units.spread, shift)
 
     def sample_y(
         self, X: ArrayLike, n_samples: int = 1, random_state: Any = 0, *, include_noise: bool = False
@@ -154,23 +176,32 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         With `groups`, one label for each row, the rows that share its label are left out too.
         """
         check_is_fitted(self)
-        labels = None if groups is None else inputs.group_labels(groups, len(self._rows))
-        mixture = held_out(self._posterior, self._rows, labels)
-        return KnownMarginals(mixture.transformed(self._units.spread, self._units.level))
+        X, labels = self._training.X, None
+        if groups is not None:  # Observed slopes stay in: each is a group of its own.
+            labels = np.append(inputs.group_labels(groups, len(X)), np.arange(len(X), len(self._rows)))
+        mixture = held_out(self._posterior, self._rows, labels)[: len(X)]
+        return KnownMarginals(
+            mixture.transformed(self._units.spread, self._units.level + self._baseline(X, ()))
+        )
 
     def outside(self, X: ArrayLike) -> Mask:
         """Which rows lie beyond a feature's range, or have more leverage than any training row."""
+        check_is_fitted(self)
         points = self._locate(X, ())[0].points
-        return outside(self._rows.merged.sites.points, points)
+        return self._rows.merged.extent.outside(points)
 
     def noise_posterior(self) -> Any:
         """The posterior of the noise's standard deviation, as a frozen SciPy distribution."""
         check_is_fitted(self)
         if self._training.noise_known:
             raise ValueError("The noise level was given, so it has no posterior.")
+        if self._posterior.leader.scales.noise is not None:
+            raise ValueError(
+                "Beside slopes of known noise, the values' noise level is only a point estimate."
+            )
         if len(self._posterior.leader.grid.weights) == 1:
             raise ValueError("The rows leave no residual, so the noise level has no posterior.")
-        return noise_distribution(self._posterior, self._units.spread)
+        return noise_distribution(self._posterior, self._typical_site, self._units.spread)
 
     @property
     def pole_weights_(self) -> dict[str, float]:
@@ -180,7 +211,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
     def summary(self, groups: ArrayLike | None = None) -> str:
         """The fit in plain words. `groups` is as for `leave_one_out`."""
         check_is_fitted(self)
-        return summary.compose(self, self._describe(), self._rows, self._posterior, groups)
+        return summary.compose(self, self._describe(), self._training, self._rows, self._posterior, groups)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to a file that `sipreg.load` reads. It holds the training rows."""
@@ -205,7 +236,8 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         if saved.labels.features is not None:
             self.feature_names_in_ = np.array(saved.labels.features, object)
         self.target_name_, self.date_features_ = saved.labels.target, saved.labels.dates
-        self._solve(saved.training, saved.units, saved.training.rows(saved.units), saved.models)
+        rows = self._less_baseline(saved.training).rows(saved.units)
+        self._solve(saved.training, saved.units, rows, saved.models)
         return self
 
     def _row_noise(
@@ -232,25 +264,64 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             np.multiply(variances, float(self.noise) ** 2, out=variances, where=variances < np.inf)
         return variances, known
 
+    def _slopes(
+        self, X: Array, gradients: ArrayLike | None, points: ArrayLike | None, stds: ArrayLike | None
+    ) -> Slopes | None:
+        if gradients is None:
+            if points is not None or stds is not None:
+                raise ValueError("gradient_points and gradient_std describe gradients, but none are given.")
+            return None
+        if stds is None:
+            stds = 0.0 if self.noise == 0 else "auto"
+        points = X if points is None else inputs.features(self, points, reset=False)
+        return inputs.slopes(points, gradients, None if isinstance(stds, str) and stds == "auto" else stds)
+
+    @staticmethod
+    def _require_slopes_exist(training: Training, name: str, smoothness: float) -> None:
+        if training.slopes is not None and smoothness <= 1:
+            raise ValueError(
+                f"A process with {name}={smoothness:g} has no slopes. To fit gradients, set it above 1."
+            )
+
+    def _baseline(self, X: Array, order: Order) -> Array | float:
+        """The prior mean, or a derivative of it."""
+        return 0.0
+
+    def _less_baseline(self, training: Training) -> Training:
+        if training.slopes is not None:
+            self._baseline(
+                training.slopes.points, (1,)
+            )  # Refuses a baseline whose slope is not known to be 0.
+        return replace(training, y=training.y - self._baseline(training.X, ()))
+
+    @property
+    def _names(self) -> list[str]:
+        return list(
+            getattr(self, "feature_names_in_", [f"x{index + 1}" for index in range(self.n_features_in_)])
+        )
+
+    def _ready(self, X: ArrayLike) -> Self:
+        """The model to predict with."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self
+
     def _solve(self, training: Training, units: Units, rows: Rows, models: list[Model]) -> None:
         posterior = Posterior.of(models, rows.merged, SOLVERS["dense"])
         self._training, self._units, self._rows, self._models = training, units, rows, models
         self._posterior = posterior
         self._typical_noise = training.typical_variance / training.noise_unit(units)
         self.X_train_, self.y_train_ = training.X, training.y
-        self.noise_std_ = units.spread * posterior.noise_std * self._typical_noise**0.5
+        sites = rows.sites[: len(training.y)] if len(rows) else Sites(np.zeros((1, len(units.width))))
+        variances = posterior.noise_variance(sites)
+        median = int(variances.argsort()[len(variances) // 2])
+        self._typical_site = sites[median : median + 1]
+        self.noise_std_ = units.spread * float(np.sqrt(variances[median] * self._typical_noise))
         self.edf_, self.solver_ = posterior.edf, posterior.leader.solver.name
         self.regularity_ = posterior.leader.solver.covariance.smoothness
 
     def _locate(self, X: ArrayLike, order: Order) -> tuple[Sites, Array]:
         """The sites of a query, and what to add to its predictions."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        points = self._units.points(inputs.features(self, X, reset=False))
-        return Sites.of_order(points, order), np.broadcast_to(
-            0.0 if any(order) else self._units.level, len(points)
-        )
-
-    def _mean(self, X: ArrayLike, order: Order) -> Array:
-        sites, shift = self._locate(X, order)
-        return self._units.factor(order) * self._posterior.mean(Query(sites)) + shift
+        X = inputs.features(self, X, reset=False)
+        level = self._baseline(X, order) + (0.0 if any(order) else self._units.level)
+        return Sites.of_order(self._units.points(X), order), np.full(len(X), level)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from sipreg.arrays import Array, Indices, Mask
 from sipreg.data import Order
 from sipreg.errors import RowError
+from sipreg.estimators.training import Slopes
 
 
 def features(estimator: Any, X: Any, *, reset: bool) -> Array:
@@ -98,6 +99,31 @@ def noise_covariance(values: ArrayLike, rows: int) -> Array:
     return (matrix + matrix.T) / 2
 
 
+def slopes(points: Array, gradients: ArrayLike, stds: ArrayLike | None) -> Slopes | None:
+    """The partial derivatives that are not NaN. `stds` is None if unknown."""
+    values = np.asarray(gradients, np.float64)
+    if values.ndim == 1 and points.shape[1] == 1:
+        values, stds = values[:, None], None if stds is None else np.asarray(stds)[..., None]
+    if values.shape != points.shape:
+        raise ValueError(
+            f"gradients must have the shape of their points, {points.shape}, not {values.shape}."
+        )
+    _refuse(np.isinf(values).any(axis=1), "gradients has infinity in row {rows}.")
+    rows, columns = seen = np.nonzero(~np.isnan(values))
+    variances = None
+    if stds is not None:
+        try:
+            stds = np.broadcast_to(np.asarray(stds, np.float64), values.shape)
+        except ValueError:
+            raise ValueError(
+                f"gradient_std must be 'auto', or numbers that broadcast to {values.shape}."
+            ) from None
+        faulty = ~np.isnan(values) & ~((stds >= 0) & (stds < np.inf))
+        _refuse(faulty.any(axis=1), "gradient_std is negative, NaN or infinite in row {rows}.")
+        variances = stds[seen] ** 2
+    return Slopes(points[rows], columns, values[seen], variances) if len(rows) else None
+
+
 def derivative_order(derivative: int | Sequence[int] | None, feature_count: int) -> Order:
     if derivative is None:
         return ()
@@ -128,9 +154,13 @@ def group_labels(groups: ArrayLike, rows: int) -> Indices:
 
 def is_number(value: Any, *, zero: bool = False, infinity: bool = False) -> bool:
     """Whether `value` is a positive real number, or one of the ends that are allowed."""
-    if not isinstance(value, Real) or isinstance(value, bool):
-        return False
-    return 0 < float(value) < np.inf or (zero and value == 0) or (infinity and value == np.inf)
+    if is_finite(value):
+        return value > 0 or (zero and value == 0)
+    return infinity and isinstance(value, Real) and value == np.inf
+
+
+def is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf
 
 
 def check_parameter(name: str, value: Any, words: Sequence[str], number: str = "", **ends: bool) -> None:

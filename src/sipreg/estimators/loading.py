@@ -4,9 +4,10 @@ from os import PathLike
 
 from sipreg.estimators import storage
 from sipreg.estimators.base import ProcessRegressor
+from sipreg.estimators.matern import MaternRegressor
 from sipreg.estimators.sip import SIPRegressor
 
-_ESTIMATORS = {estimator.__name__: estimator for estimator in (SIPRegressor,)}
+_ESTIMATORS = {estimator.__name__: estimator for estimator in (SIPRegressor, MaternRegressor)}
 
 
 def load(path: str | PathLike[str]) -> ProcessRegressor:

@@ -2,17 +2,22 @@
 
 from typing import Any
 
+import numpy as np
+from scipy.interpolate import PPoly
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array
 from sipreg.covariances import PowerLaw
 from sipreg.covariances.polynomials import monomial_count
-from sipreg.data import Observations
+from sipreg.data import Observations, Query, Sites
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
-from sipreg.estimators.spline import Spline, SplineSpace
+from sipreg.estimators.spline import Spline, SplineSpace, piecewise_polynomial
 from sipreg.estimators.training import Training, Units
-from sipreg.inference import Model, Scales
+from sipreg.inference import Model
+from sipreg.selection.family import Fixed
+from sipreg.selection.likelihood import Problem
+from sipreg.selection.search import learn
 from sipreg.solvers.flat import FlatTerms
 
 _FEWEST_DOF_FOR_STD = 3
@@ -64,6 +69,24 @@ class SIPRegressor(ProcessRegressor):
         """H: each column holds the coefficients of a spline of η-norm 1, smoothest first, all orthogonal."""
         return self._spline_space().orthonormal_basis()
 
+    def to_scipy(self) -> PPoly:
+        """The mean as a piecewise polynomial of degree 2η. It needs one feature and a half-integer η."""
+        check_is_fitted(self)
+        covariance = self._posterior.leader.model.covariance
+        if not isinstance(covariance, PowerLaw) or self.regularity_ % 1 != 0.5 or self.n_features_in_ != 1:
+            raise ValueError(
+                "The mean is a piecewise polynomial only for one feature and a regularity such as 1.5."
+            )
+        knots = np.unique(self._rows.merged.sites.points[:, 0]) * self._units.lengths + self._units.centre
+
+        def derivative(x: Array, order: int) -> Array:
+            sites = Sites.of_order(self._units.points(x[:, None]), (order,))
+            return self._units.factor((order,)) * self._posterior.mean(Query(sites)) + self._units.level * (
+                not order
+            )
+
+        return piecewise_polynomial(derivative, knots, int(2 * self.regularity_))
+
     def _spline_space(self) -> SplineSpace:
         check_is_fitted(self)
         return SplineSpace(self._posterior.leader, self._units, as_given=self.scaling == "none")
@@ -75,20 +98,24 @@ class SIPRegressor(ProcessRegressor):
     def _measure_units(self, training: Training) -> Units:
         return training.units(isotropic=self.scaling == "none")
 
-    def _choose_models(self, observations: Observations, scales: Scales, units: Units) -> list[Model]:
+    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
+        scales, noise = training.noise_model()
         if isinstance(self.regularity, str):
             covariance = PowerLaw(1.5)
-            if _spare_rows(covariance, observations) < _FEWEST_DOF_FOR_STD:
+            if _spare_rows(covariance, observations) < _FEWEST_DOF_FOR_STD and training.slopes is None:
                 covariance = PowerLaw(0.5)
-            return [Model(covariance, scales)]
-        covariance = PowerLaw(float(self.regularity))
-        if _spare_rows(covariance, observations) < 1:
+        else:
+            covariance = PowerLaw(float(self.regularity))
+        self._require_slopes_exist(training, "regularity", covariance.regularity)
+        if self.regularity != "auto" and _spare_rows(covariance, observations) < 1:
             features = len(units.width)
             needed = monomial_count(features, covariance.flat_degree) + 1
             raise ValueError(
                 f"regularity={self.regularity:g} needs at least {needed:,} distinct rows with {features} "
                 f"feature(s), and there are only {len(observations)} sample(s). Lower it, or use 'auto'."
             )
+        if noise.priors:
+            return [learn(Problem(Fixed(covariance), noise, scales, observations), observations).model()]
         return [Model(covariance, scales)]
 
     def _describe(self) -> list[tuple[str, str]]:

@@ -6,11 +6,14 @@ a  (N,)    radial coefficients, orthogonal to the polynomials
 The squared η-norm is ∫(Δ^(s/2) f)² = |c · aᵀGa|, with s = η + D/2 and c = 4ˢ π^(D/2) Γ(s) / Γ(−η).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from math import factorial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import PPoly
 from scipy.linalg import eigh, lstsq, null_space
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
@@ -64,7 +67,15 @@ class SplineSpace:
 
     def __init__(self, fit: Fit, units: Units, *, as_given: bool) -> None:
         covariance, self._sites = fit.solver.covariance, fit.solver.observations.sites
-        assert isinstance(covariance, PowerLaw)
+        if (
+            not isinstance(covariance, PowerLaw)
+            or covariance.length_scales is not None
+            or self._sites.orders is not None
+        ):
+            raise ValueError(
+                "The paper's splines belong to the paper's model: a fixed regularity, scaling='range' or 'none', "
+                "and no observed slopes."
+            )
         self._fit, self._units, self._covariance = fit, units, covariance
         low = self._sites.points.min(axis=0)
         self._stretch = float(units.lengths[0]) if as_given else 1.0
@@ -123,9 +134,24 @@ class SplineSpace:
         alpha = solver.condition(ratios).coefficients
         misfit = ((alpha * noise if noise.ndim == 1 else alpha @ noise) * alpha).sum(axis=1)
         squared_norm = solver.evidence(ratios).quadratic - ratios * misfit
-        rows = len(noise) + repeats.count
+        rows = len(noise) + repeats.dof
         variance = self._fit.scales.noise or (ratios**2 * misfit + repeats.sum_of_squares) / (rows + 1)
         return solver.dof * variance - ratios * squared_norm
+
+
+def piecewise_polynomial(derivative: Callable[[Array, int], Array], knots: Array, degree: int) -> PPoly:
+    """A natural spline from its derivatives, taken between the knots, where none of them jumps."""
+    margin = np.ptp(knots) / len(knots) or 1.0
+    breaks = np.concatenate([[knots[0] - margin], knots, [knots[-1] + margin]])
+    halves = np.diff(breaks) / 2
+    middles = np.array([derivative(breaks[:-1] + halves, order) for order in range(degree + 1)])
+    middles[degree // 2 + 1 :, [0, -1]] = 0.0  # Outside the knots only the flat terms are left.
+    coefficients = [
+        sum(middles[order + k] * (-halves) ** k / factorial(k) for k in range(degree + 1 - order))
+        / factorial(order)
+        for order in range(degree, -1, -1)
+    ]
+    return PPoly(np.array(coefficients), breaks)
 
 
 def _green(points: Array, centres: Array, regularity: float) -> Array:

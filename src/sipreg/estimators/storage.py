@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.covariances import PowerLaw
-from sipreg.estimators.training import Training, Units
+from sipreg.covariances import Matern, PowerLaw
+from sipreg.covariances.noise import NoiseByOrder
+from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
 
@@ -43,7 +44,11 @@ class SavedModel:
 
 # The names of these records and of their fields are part of the format.
 _RECORDS = {
-    record.__name__: record for record in (SavedModel, Labels, Training, Units, Model, Scales, PowerLaw)
+    record.__name__: record
+    for record in (
+        *(SavedModel, Labels, Training, Slopes, Units, Model, Scales),
+        *(PowerLaw, Matern, NoiseByOrder),
+    )
 }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sipreg.data import Rows
+from sipreg.estimators.training import Training
 from sipreg.inference import Posterior
 from sipreg.inference.noise_level import pole_weights
 
@@ -18,6 +19,7 @@ _SHAPES = {-1: "the prior mean", 0: "a constant", 1: "a linear trend", 2: "a qua
 def compose(
     model: "ProcessRegressor",
     description: list[tuple[str, str]],
+    training: Training,
     rows: Rows,
     posterior: Posterior,
     groups: ArrayLike | None,
@@ -25,8 +27,9 @@ def compose(
     lines = [
         *([("Target", model.target_name_)] if model.target_name_ else []),
         *description,
-        ("Rows", _rows_used(rows)),
-        ("Noise level", _noise_level(model, posterior)),
+        ("Rows", _rows_used(rows, len(training.y))),
+        *([("Observed slopes", f"{len(training.slopes.values):,}")] if training.slopes else []),
+        ("Noise level", _noise_level(model, training, posterior)),
         ("Effective degrees of freedom", f"{model.edf_:.1f}"),
         *_validation(model, rows, groups),
         ("Solver", f"{model.solver_} (exact)"),
@@ -37,18 +40,18 @@ def compose(
     return "\n".join([*table, *([""] if findings else []), *findings])
 
 
-def _rows_used(rows: Rows) -> str:
-    used, weightless = int(rows.counted.sum()), int((rows.site < 0).sum())
-    counts = {"exact copies of other rows": len(rows) - used - weightless, "of weight 0": weightless}
+def _rows_used(rows: Rows, total: int) -> str:
+    used, weightless = int(rows.counted[:total].sum()), int((rows.site < 0).sum())
+    counts = {"copied from other rows": total - used - weightless, "of weight 0": weightless}
     reasons = [f"{count:,} {reason}" for reason, count in counts.items() if count]
-    return f"{used:,} used" + (f" of {len(rows):,} (left out: {', '.join(reasons)})" if reasons else "")
+    return f"{used:,} used" + (f" of {total:,} (left out: {', '.join(reasons)})" if reasons else "")
 
 
-def _noise_level(model: "ProcessRegressor", posterior: Posterior) -> str:
+def _noise_level(model: "ProcessRegressor", training: Training, posterior: Posterior) -> str:
     fit = posterior.leader
-    if fit.scales.noise is not None:
+    if training.noise_known:
         return f"{model.noise_std_:.3g} (given)"
-    if len(fit.grid.weights) == 1:
+    if len(fit.grid.weights) == 1 or fit.scales.noise is not None:
         return f"{model.noise_std_:.3g}" if fit.dof else "unknown"
     lower, upper = model.noise_posterior().interval(0.95)
     return f"{model.noise_std_:.3g} (95% interval {lower:.3g} to {upper:.3g})"

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from sipreg.arrays import EPSILON, Array
+from sipreg.arrays import EPSILON, Array, Indices
 from sipreg.data import Order, Rows, Sites
 from sipreg.data.ties import RESOLUTION
+from sipreg.inference import Scales
+from sipreg.selection.noise import NoiseLevels
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,6 @@ class Units:
     """0 for a constant column. It has no scale, so any other value counts as one whole range away."""
     level: float
     spread: float
-
-    @classmethod
-    def measure(cls, X: Array, y: Array, *, isotropic: bool) -> "Units":
-        columns = np.ascontiguousarray(X.T)
-        low, high = columns.min(axis=1), columns.max(axis=1)
-        centre, width = low / 2 + high / 2, high - low
-        width[width <= 4 * EPSILON * np.abs(centre)] = 0.0
-        if isotropic:
-            width[:] = width.max()
-        least, most = float(y.min()), float(y.max())
-        return cls(centre, width, least / 2 + most / 2, most / 2 - least / 2 or abs(most) or 1.0)
 
     @property
     def lengths(self) -> Array:
@@ -47,6 +39,17 @@ class Units:
 
 
 @dataclass(frozen=True)
+class Slopes:
+    """Observed first derivatives, one partial derivative a row."""
+
+    points: Array
+    features: Indices
+    values: Array
+    variances: Array | None
+    """None if unknown."""
+
+
+@dataclass(frozen=True)
 class Training:
     X: Array
     y: Array
@@ -54,6 +57,7 @@ class Training:
     """(N,) variances, infinite for rows of weight 0; or an (N, N) covariance."""
     noise_known: bool
     """Otherwise the variances are only relative."""
+    slopes: Slopes | None = None
 
     @property
     def variances(self) -> Array:
@@ -63,18 +67,61 @@ class Training:
     def typical_variance(self) -> float:
         """The median row's. A new observation is taken to be as precise as that."""
         variances = self.variances
-        return float(
-            variances[0] if (variances == variances[0]).all() else np.median(variances[variances < np.inf])
-        )
+        if (variances == variances[:1]).all():
+            return float(variances[0])
+        return float(np.median(variances[variances < np.inf]))
 
-    def units(self, *, isotropic: bool) -> Units:
+    def units(self, *, isotropic: bool, level: float | None = None) -> Units:
+        """Features span one unit: each of them, or if `isotropic` the widest. The target spans about two."""
         used = self.variances < np.inf
-        return Units.measure(self.X[used], self.y[used], isotropic=isotropic)
+        columns = np.ascontiguousarray(self.X[used].T)
+        if self.slopes is not None:
+            columns = np.hstack([columns, self.slopes.points.T])
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        centre, width = low / 2 + high / 2, high - low
+        width[width <= 4 * EPSILON * np.abs(centre)] = 0.0
+        if self.slopes is not None:  # A slope along a constant column is in that column's own unit.
+            width[(width == 0) & np.isin(np.arange(len(width)), self.slopes.features)] = 1.0
+        if isotropic:
+            width[:] = width.max()
+
+        least, most = float(self.y[used].min()), float(self.y[used].max())
+        level = least / 2 + most / 2 if level is None else level
+        spread = max(most - level, level - least)
+        if self.slopes is not None and not spread:
+            spread = float(np.abs(self.slopes.values * width[self.slopes.features]).max())
+        return Units(centre, width, level, spread or abs(level) or 1.0)
 
     def noise_unit(self, units: Units) -> float:
         """The variance that is 1 in the rows' noise shape S. Known noise thereby has σ = 1."""
         return units.spread**2 if self.noise_known else self.typical_variance
 
+    def noise_model(self) -> tuple[Scales, NoiseLevels]:
+        """What is known of σ, and the kinds of observation whose noise level has to be learned beside it."""
+        slopes, features = self.slopes, self.X.shape[1]
+        unknown = [] if self.noise_known else [0]
+        anchored = self.noise_known and self.variances[self.variances < np.inf].any()
+        if slopes is not None and slopes.variances is None:
+            unknown += (np.unique(slopes.features) + 1).tolist()
+        elif slopes is not None and slopes.variances is not None:
+            anchored = anchored or slopes.variances.any()
+        if anchored:
+            return Scales(noise=1.0), NoiseLevels(unknown, features, centre=-2.0)
+        return Scales(noise=None if unknown else 0.0), NoiseLevels(unknown[1:], features, centre=2.0)
+
     def rows(self, units: Units) -> Rows:
-        values = (self.y - units.level) / units.spread
-        return Rows.link(Sites(units.points(self.X)), values, self.noise / self.noise_unit(units))
+        """The value rows, then the slopes."""
+        points, values = units.points(self.X), (self.y - units.level) / units.spread
+        noise = self.noise / self.noise_unit(units)
+        if (slopes := self.slopes) is None:
+            return Rows.link(Sites(points), values, noise)
+        factors = units.lengths[slopes.features] / units.spread
+        variances = np.ones(len(factors)) if slopes.variances is None else slopes.variances * factors**2
+        orders = np.vstack(
+            [np.zeros(points.shape, np.intp), np.eye(points.shape[1], dtype=np.intp)[slopes.features]]
+        )
+        return Rows.link(
+            Sites(np.vstack([points, units.points(slopes.points)]), orders),
+            np.append(values, slopes.values * factors),
+            np.append(noise, variances) if noise.ndim == 1 else block_diag(noise, np.diag(variances)),
+        )

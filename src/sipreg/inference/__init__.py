@@ -1,8 +1,8 @@
 """Inference: integrate over the noise ratio, for any solver."""
 
-from sipreg.inference.fit import Fit
+from sipreg.inference.fit import Fit, Model
 from sipreg.inference.held_out import held_out
-from sipreg.inference.posterior import Model, NewNoise, Posterior
+from sipreg.inference.posterior import NewNoise, Posterior
 from sipreg.inference.scales import Scales
 
 __all__ = ["Fit", "Model", "NewNoise", "Posterior", "Scales", "held_out"]

@@ -1,15 +1,34 @@
 """One covariance fitted to observations: a finite mixture over the noise ratio λ."""
 
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from sipreg.arrays import EPSILON, Array
-from sipreg.data import Query
+from sipreg.covariances import Covariance
+from sipreg.covariances.noise import NoiseField
+from sipreg.data import Observations, Query, Sites
 from sipreg.inference import quadrature
 from sipreg.inference.quadrature import Rule
 from sipreg.inference.scales import Nodes, Scales, evaluate, total_dof
+from sipreg.linalg import add_product
 from sipreg.solvers import Conditional, Solver
+
+_UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
+
+
+@dataclass(frozen=True)
+class Model:
+    """A prior for the function and the noise, with all its parameters but τ and λ settled."""
+
+    covariance: Covariance
+    scales: Scales
+    noise_field: NoiseField | None = None
+    learned_dof: float = 0.0
+    """The effective number of parameters that were learned from the same rows."""
+    share: float = 1.0
+    """Its posterior weight among other models."""
 
 
 class Fit:
@@ -20,11 +39,18 @@ class Fit:
     nodes: Nodes
     weights: Array
     """The few nodes that predictions use, and their weights."""
+    amplitudes: Array
+    noise_variances: Array
+    """τ² and σ² at the nodes, widened for what was learned."""
 
-    def __init__(self, solver: Solver, scales: Scales) -> None:
-        self.solver, self.scales = solver, scales
-        self.dof = float(total_dof(solver)) if scales.free else np.inf
-        evaluator = partial(evaluate, solver, scales)
+    def __init__(self, model: Model, observations: Observations, solver_type: type[Solver]) -> None:
+        self._observations = observations
+        if model.noise_field is not None:
+            observations = observations.rescaled(model.noise_field.factors(observations.sites))
+        self.model, self.scales = model, model.scales
+        self.solver = solver = solver_type(model.covariance, observations)
+        self.dof = float(total_dof(solver)) if self.scales.free else np.inf
+        evaluator = partial(evaluate, solver, self.scales)
         if (ratio := self._only_ratio()) is not None:
             self.grid = rule = Rule(evaluator(np.array([ratio])), np.ones(1))
         else:
@@ -33,15 +59,21 @@ class Fit:
         self.nodes, self.weights = rule
         self.conditional = solver.condition(self.nodes.ratios)
 
+        # Like a regression coefficient, each learned parameter has taken 1/n from the residuals, and adds as
+        # much to the function's variance as one of its effective degrees of freedom does.
+        self.optimism = float(np.exp(model.learned_dof / max(total_dof(solver), 1)))
+        residual = self.optimism if self.scales.free else 1.0
+        self.amplitudes = self.nodes.amplitudes * residual * (1 + model.learned_dof / max(self.edf, 1))
+        self.noise_variances = self.nodes.amplitudes * self.nodes.ratios * residual
+
     @property
     def fits_exactly(self) -> bool:
         """Whether the flat terms leave no residual at all."""
         return self.solver.flat_fits and not self.solver.observations.repeats.sum_of_squares
 
-    @property
-    def noise_variance(self) -> float:
-        """σ², or the mean of its squared scale."""
-        return float(self.weights @ (self.nodes.amplitudes * self.nodes.ratios))
+    def noise_factors(self, sites: Sites) -> Array:
+        field = self.model.noise_field
+        return np.ones(len(sites)) if field is None else field.factors(sites)
 
     @property
     def edf(self) -> float:
@@ -51,10 +83,12 @@ class Fit:
     def moments(self, query: Query) -> tuple[Array, Array]:
         """(R, M): the locations and squared scales of f."""
         means, variances = self.conditional.moments(query)
-        if not self.nodes.amplitudes.all():
+        if not self.amplitudes.all():
             variances[np.isfinite(variances)] = 0.0
         else:
-            variances *= self.nodes.amplitudes[:, None]
+            variances *= self.amplitudes[:, None]
+        if (unseen := self._unseen(query)) is not None:
+            variances += np.square(unseen).sum(axis=1)
         if not self.dof:
             variances[:] = np.inf
         elif not self.solver.dof and self.scales.amplitude is None:  # Nothing shows how f varies.
@@ -64,8 +98,28 @@ class Fit:
     def interpolation_variance(self, query: Query) -> Array:
         """The squared scale that would be left if f were known exactly at the data."""
         variances = self._interpolation.moments(query)[1][0]
-        amplitude = self.weights @ self.nodes.amplitudes
-        return np.multiply(variances, amplitude, out=variances, where=np.isfinite(variances))
+        amplitude = self.weights @ self.amplitudes
+        np.multiply(variances, amplitude, out=variances, where=np.isfinite(variances))
+        return (
+            variances
+            if (unseen := self._unseen(query)) is None
+            else variances + np.square(unseen).sum(axis=1)
+        )
+
+    def covariance(self, query: Query, weights: Array) -> Array:
+        """(M, M): the scale matrices of f, summed over the nodes with `weights`."""
+        total = self.conditional.covariance(query, weights * self.amplitudes)
+        if (unseen := self._unseen(query)) is not None:
+            add_product(total, unseen, unseen.T, float(weights.sum()))
+        return total
+
+    def _unseen(self, query: Query) -> Array | None:
+        """Loadings on unknown slopes in the directions that the data never take.
+
+        Learning may drop one of several dependent features, and would then be sure of itself off their span.
+        """
+        departures = self._observations.extent.departures(query) if self.model.learned_dof else None
+        return None if departures is None else _UNSEEN_SLOPE * np.sqrt(self._observations.spread) * departures
 
     @cached_property
     def _interpolation(self) -> Conditional:
@@ -73,11 +127,8 @@ class Fit:
 
     def _only_ratio(self) -> float | None:
         """λ, where there is nothing to integrate over."""
-        amplitude, noise = self.scales.amplitude, self.scales.noise
-        if noise == 0:
-            return 0.0
-        if amplitude is not None and noise is not None:
-            return (noise / amplitude) ** 2
-        if not (self.solver.dof if amplitude is None else total_dof(self.solver)):
+        if self.scales.fixed_ratio is not None:
+            return self.scales.fixed_ratio
+        if not (self.solver.dof if self.scales.amplitude is None else total_dof(self.solver)):
             return 1.0
         return 1.0 if self.scales.free and self.fits_exactly else None

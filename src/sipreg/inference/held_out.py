@@ -11,7 +11,6 @@ W_ij = a_i a_j W_sites + (ω_i δ_ij − ω_i a_j − a_i ω_j + a_i a_j Ω) / �
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 from scipy.special import softmax
 
 from sipreg.arrays import EPSILON, TINY, Array, Indices, Mask, members
@@ -19,6 +18,7 @@ from sipreg.data import Query, Rows
 from sipreg.distributions import Mixture
 from sipreg.inference.fit import Fit
 from sipreg.inference.posterior import NewNoise, Posterior, marginals
+from sipreg.linalg import orthonormal_basis
 
 _FULL_LEVERAGE = 1 - 1e-9
 
@@ -69,13 +69,13 @@ def _remove(fit: Fit, rows: Rows, counted: Indices, labels: Indices) -> _Removal
     site, shares, precisions = rows.site[counted], rows.shares[counted], rows.precisions[counted]
     tied = np.bincount(site)[site] > 1
     noise_precision = 1 / np.maximum(fit.nodes.ratios, TINY)[:, None]
-    precisions = precisions * tied
+    precisions = precisions * tied / fit.noise_factors(rows.sites[counted])
     totals = np.bincount(site, precisions)[site]
     pulls = precisions * (rows.values[counted] - rows.merged.values[site])
     pulls -= shares * np.bincount(site, pulls)[site]
     coefficients = shares * fit.conditional.coefficients[:, site] + noise_precision * pulls
     # A group on which a flat term rests alone cannot be predicted; its mean is taken to be the target's.
-    basis = qr(fit.solver.flat.at_data[site], mode="economic")[0]
+    basis = orthonormal_basis(fit.solver.flat.at_data[site])
     fallback = rows.values[counted] - rows.values[counted].mean() * rows.sites[counted].is_value
 
     removal = _Removal(*np.zeros((5, *coefficients.shape)))

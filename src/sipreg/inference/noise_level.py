@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaincc, gammainccinv, softmax
 
 from sipreg.arrays import Array
+from sipreg.data import Sites
 from sipreg.inference.fit import Fit
 from sipreg.inference.posterior import Posterior
 from sipreg.inference.scales import evaluate
@@ -38,8 +39,8 @@ def _pole_weights(fit: Fit) -> Array:
     return np.array(unbroken) @ weights
 
 
-def noise_distribution(posterior: Posterior, unit: float) -> Any:
-    """The posterior of `unit` · σ as a SciPy distribution. Given λ, σ² is λq / χ²(n)."""
+def noise_distribution(posterior: Posterior, site: Sites, unit: float) -> Any:
+    """The posterior of `unit` · σ at one site, as a SciPy distribution. Given λ, σ² is λq / χ²(n)."""
     from scipy.stats import rv_histogram
 
     parts = []
@@ -49,7 +50,8 @@ def noise_distribution(posterior: Posterior, unit: float) -> Any:
         # With a fixed τ each λ is one σ. A narrow χ² then joins the grid's points.
         step = np.log(ratios[-1] / ratios[0]) / _GRID_POINTS
         shape = fit.dof / 2 if fit.scales.free else 1 / step**2
-        rates = shape * nodes.amplitudes * nodes.ratios
+        rates = shape * nodes.amplitudes * nodes.ratios * fit.noise_factors(site)
+        rates *= fit.optimism if fit.scales.free else 1.0
         parts.append([share * softmax(nodes.log_density), np.full(len(rates), shape), rates])
     weights, shapes, rates = np.hstack(parts)[:, :, None]
 

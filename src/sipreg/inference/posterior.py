@@ -1,28 +1,16 @@
 """Predictions from one or more weighted fits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.covariances import Covariance
-from sipreg.data import Observations, Query
+from sipreg.data import Observations, Query, Sites
 from sipreg.distributions import Mixture, variance_factor
-from sipreg.inference.fit import Fit
-from sipreg.inference.scales import Scales
+from sipreg.inference.fit import Fit, Model
 from sipreg.linalg import add_product, matmul, require_memory, semidefinite_root
 from sipreg.solvers import Solver
-
-
-@dataclass(frozen=True)
-class Model:
-    """A prior, and its posterior weight among others."""
-
-    covariance: Covariance
-    scales: Scales
-    share: float = 1.0
 
 
 class NewNoise(NamedTuple):
@@ -34,11 +22,11 @@ class NewNoise(NamedTuple):
     def part(self, block: slice) -> "NewNoise":
         return NewNoise(self.variances[block], self.known)
 
-    def squared_scales(self, fit: Fit) -> Array:
+    def squared_scales(self, fit: Fit, sites: Sites) -> Array:
         """Known noise is normal. Within a Student t component, it keeps its variance."""
         if self.known:
             return self.variances[None] / (variance_factor(fit.dof) if fit.dof > 2 else 1.0)
-        return (fit.nodes.amplitudes * fit.nodes.ratios)[:, None] * self.variances
+        return fit.noise_variances[:, None] * (self.variances * fit.noise_factors(sites))
 
 
 class Posterior:
@@ -47,7 +35,7 @@ class Posterior:
 
     @classmethod
     def of(cls, models: Sequence[Model], observations: Observations, solver: type[Solver]) -> "Posterior":
-        fits = [Fit(solver(model.covariance, observations), model.scales) for model in models]
+        fits = [Fit(model, observations, solver) for model in models]
         return cls(fits, np.array([model.share for model in models]))
 
     def __iter__(self) -> Iterator[tuple[Fit, float]]:
@@ -58,9 +46,12 @@ class Posterior:
         """The fit of greatest weight."""
         return self.fits[int(self.shares.argmax())]
 
-    @property
-    def noise_std(self) -> float:
-        return float(np.sqrt(sum(share * fit.noise_variance for fit, share in self)))
+    def noise_variance(self, sites: Sites) -> Array:
+        """(M,): the squared scale of the noise where S = 1."""
+        parts = [
+            share * (fit.weights @ fit.noise_variances) * fit.noise_factors(sites) for fit, share in self
+        ]
+        return np.sum(parts, axis=0)
 
     @property
     def edf(self) -> float:
@@ -84,8 +75,7 @@ class Posterior:
         total = matmul(offsets.T, offsets)
         for fit, share in self:
             if fit.dof > 2:
-                weights = share * fit.weights * fit.nodes.amplitudes * variance_factor(fit.dof)
-                total += fit.conditional.covariance(query, weights)
+                total += fit.covariance(query, share * fit.weights * variance_factor(fit.dof))
         unbounded = np.isinf(mixture.std)
         total[unbounded] = total[:, unbounded] = 0.0
         np.fill_diagonal(total, mixture.std**2)
@@ -107,7 +97,7 @@ class Posterior:
 def marginals(fit: Fit, query: Query, noise: NewNoise | None = None) -> Mixture:
     locations, squares = fit.moments(query)
     if noise is not None:
-        squares += noise.squared_scales(fit)
+        squares += noise.squared_scales(fit, query.sites)
     dof = np.full((len(fit.weights), 1), fit.dof)
     return Mixture(fit.weights[:, None], locations, np.sqrt(squares, out=squares), dof)
 
@@ -123,10 +113,12 @@ def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np
     deviations = np.zeros((len(query), count))
     for node in np.unique(chosen_nodes):
         columns, only = chosen_nodes == node, np.arange(len(fit.weights)) == node
-        root = semidefinite_root(fit.conditional.covariance(query, only * fit.nodes.amplitudes))
+        root = semidefinite_root(fit.covariance(query, 1.0 * only))
         part = np.zeros((len(query), int(columns.sum())))
         if noise is not None and not noise.known:
-            part += np.sqrt(noise.squared_scales(fit)[node])[:, None] * random.standard_normal(part.shape)
+            part += np.sqrt(noise.squared_scales(fit, query.sites)[node])[:, None] * random.standard_normal(
+                part.shape
+            )
         add_product(part, root, random.standard_normal((root.shape[1], part.shape[1])))
         deviations[:, columns] = part
     if np.isfinite(fit.dof):

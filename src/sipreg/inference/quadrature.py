@@ -29,7 +29,7 @@ class Rule(NamedTuple):
 
 def resolve(evaluate: Evaluator, low: float, high: float) -> Rule:
     """An even grid that covers the posterior, starting from [low, high] and finer than its peak."""
-    low, high = low - _NEGLIGIBLE, high + _NEGLIGIBLE
+    low, high = np.floor(low) - _NEGLIGIBLE, np.ceil(high) + _NEGLIGIBLE
     while True:
         grid = np.arange(low, high + 1)
         nodes = evaluate(np.exp(grid))

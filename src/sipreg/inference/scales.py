@@ -27,6 +27,18 @@ class Scales:
         """Whether nothing fixes the overall scale, so that f given λ is a Student t."""
         return self.amplitude is None and not self.noise
 
+    @property
+    def fixed_ratio(self) -> float | None:
+        if self.noise == 0:
+            return 0.0
+        return None if self.amplitude is None or self.noise is None else (self.noise / self.amplitude) ** 2
+
+    def amplitudes(self, ratios: Array, mean_squares: Array) -> Array:
+        """τ² at these λ, from q/n if nothing else fixes it."""
+        if self.amplitude is not None:
+            return np.full(ratios.shape, self.amplitude**2)
+        return self.noise**2 / ratios if self.noise else mean_squares
+
 
 class Nodes(NamedTuple):
     """The posterior's terms at some ratios; every field is (R,)."""
@@ -44,29 +56,27 @@ class Nodes(NamedTuple):
 
 
 def total_dof(solver: Solver) -> int:
-    return solver.dof + solver.observations.repeats.count
+    return solver.dof + solver.observations.repeats.dof
 
 
 def evaluate(solver: Solver, scales: Scales, ratios: Array) -> Nodes:
     """The likelihood is the Gaussian one, at τ² = q/n if the scale is free: integrating gives that shape."""
     log_det, quadratic, signal_dof, spread = solver.evidence(ratios)
     repeats, dof = solver.observations.repeats, max(total_dof(solver), 1)
-    if repeats.count:  # These have d = 0.
-        log_det = log_det + repeats.count * np.log(ratios) + repeats.log_det
+    if repeats.dof:  # These have d = 0.
+        log_det = log_det + repeats.dof * np.log(ratios) + repeats.log_det
         quadratic = quadratic + repeats.sum_of_squares / ratios
-        spread = spread + signal_dof**2 * repeats.count / (max(solver.dof, 1) * dof)
+        spread = spread + signal_dof**2 * repeats.dof / (max(solver.dof, 1) * dof)
 
     if scales.amplitude is not None:
-        amplitudes = np.full(len(ratios), scales.amplitude**2)
         information = spread + (dof - signal_dof) ** 2 / dof  # Σw²
     elif scales.noise:
-        amplitudes = scales.noise**2 / ratios
         information = spread + signal_dof**2 / dof  # Σ(1 − w)²
     else:
-        amplitudes = quadratic / dof
         # If all d are equal, the spread is 0 and λ is not identified. A logistic prior then takes over.
         information = spread + (1e-9 / dof**2 * signal_dof * (dof - signal_dof)) ** 2
 
+    amplitudes = scales.amplitudes(ratios, quadratic / dof)
     positive = np.maximum(amplitudes, TINY)
     deviance = log_det + total_dof(solver) * np.log(2 * np.pi * positive) + quadratic / positive
     return Nodes(ratios, -deviance / 2, np.log(information + TINY) / 2, amplitudes, signal_dof)

@@ -4,15 +4,25 @@ NumPy and SciPy each bring a BLAS with its own threads, and alternating between 
 slower than using either. So every large product goes through SciPy's, by way of this package.
 """
 
-from sipreg.linalg.basics import add_product, matmul, require_memory, semidefinite_root, squared_distances
+from sipreg.linalg.basics import (
+    add_product,
+    matmul,
+    orthonormal_basis,
+    require_memory,
+    semidefinite_root,
+    squared_distances,
+)
+from sipreg.linalg.cholesky import Cholesky
 from sipreg.linalg.pencils import Pencil, reduce_pencil
 from sipreg.linalg.reflectors import Reflectors
 
 __all__ = [
+    "Cholesky",
     "Pencil",
     "Reflectors",
     "add_product",
     "matmul",
+    "orthonormal_basis",
     "reduce_pencil",
     "require_memory",
     "semidefinite_root",

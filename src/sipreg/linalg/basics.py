@@ -29,6 +29,13 @@ def add_product(target: Array, left: Array, right: Array, factor: float = 1.0) -
         blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
 
 
+def orthonormal_basis(columns: Array) -> Array:
+    """Of the span of independent columns."""
+    if columns.shape[1] <= 1:
+        return columns / np.sqrt(np.square(columns).sum())
+    return lapack.dorgqr(*lapack.dgeqrf(columns)[:2])[0]
+
+
 def semidefinite_root(covariance: Array) -> Array:
     """R with R Rᵀ = covariance up to rounding, with as many columns as its numerical rank."""
     factor, pivots, rank, _ = lapack.dpstrf(covariance.T, lower=True)

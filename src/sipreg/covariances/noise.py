@@ -1,0 +1,31 @@
+"""Noise fields: a learned factor on the noise variance at each site."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from sipreg.arrays import Array, Indices
+from sipreg.data import Sites
+
+
+class NoiseField(ABC):
+    @abstractmethod
+    def factors(self, sites: Sites) -> Array: ...
+
+
+@dataclass(frozen=True)
+class NoiseByOrder(NoiseField):
+    """One factor for values, and one for the slopes along each feature."""
+
+    log_factors: Array
+
+    @staticmethod
+    def kinds(sites: Sites) -> Indices:
+        """0 for a value, and d + 1 for a slope along feature d."""
+        if sites.orders is None:
+            return np.zeros(len(sites), np.intp)
+        return sites.orders @ np.arange(1, sites.orders.shape[1] + 1)
+
+    def factors(self, sites: Sites) -> Array:
+        return np.exp(self.log_factors)[self.kinds(sites)]

@@ -1,0 +1,255 @@
+"""Gaussian process regression with a Matérn covariance."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from sipreg.arrays import Array
+from sipreg.covariances import Matern
+from sipreg.data import Observations, Order, Query, Sites
+from sipreg.distributions import variance_factor
+from sipreg.estimators import inputs
+from sipreg.estimators.base import ProcessRegressor
+from sipreg.estimators.training import Training, Units
+from sipreg.inference import Model, Scales
+from sipreg.inference.scales import evaluate
+from sipreg.selection.matern import choose_matern
+
+_FAR_AWAY = 1e9  # Length scales.
+_PRIOR_PARAMETERS = ("nu", "length_scale", "amplitude", "mean_std")
+
+
+class MaternRegressor(ProcessRegressor):
+    """A Gaussian process with covariance amplitude² · Matérn_ν(√(2ν) r / length_scale) + mean_std².
+
+    A number fixes a parameter, and "auto" learns it. With the first four fixed, a model that has not been
+    fitted predicts and draws from its prior.
+
+    Parameters
+    ----------
+    nu : "auto", or ν > 0
+        Infinity gives the squared exponential. "auto" weighs 1/2, 3/2, 5/2 and infinity by their evidence.
+    length_scale : "auto", "shared", a number, or one number for each feature
+        "auto" learns one for each feature, and "shared" one for all.
+    amplitude : "auto", or the standard deviation of the process
+    mean_std : "auto", or the standard deviation of an unknown constant level
+        "auto" gives the level a flat prior, and 0 leaves it out.
+    noise : "auto", "constant", or a standard deviation
+        Learned, or known. 0 interpolates.
+    prior_mean : None, a number, or a function from an (M, D) array to M values
+    solver : "auto" or "dense"
+
+    Attributes
+    ----------
+    nu_, length_scale_, amplitude_ : the parameters of the most probable model.
+    level_, level_std_ : the constant level's posterior mean and standard deviation, beyond `prior_mean`.
+    log_marginal_likelihood_ : at the most probable parameters; with a flat level, the restricted likelihood.
+    regularity_, noise_std_, edf_, solver_ : as for `SIPRegressor`.
+    """
+
+    def __init__(
+        self,
+        nu: str | float = "auto",
+        length_scale: str | ArrayLike = "auto",
+        amplitude: str | float = "auto",
+        mean_std: str | float = "auto",
+        noise: str | float = "auto",
+        prior_mean: float | Callable[[Array], ArrayLike] | None = None,
+        solver: str = "auto",
+    ) -> None:
+        self.nu = nu
+        self.length_scale = length_scale
+        self.amplitude = amplitude
+        self.mean_std = mean_std
+        self.noise = noise
+        self.prior_mean = prior_mean
+        self.solver = solver
+
+    @property
+    def nu_(self) -> float:
+        return self._covariance.nu
+
+    @property
+    def length_scale_(self) -> Array:
+        return self._covariance.length_scales * self._units.lengths
+
+    @property
+    def amplitude_(self) -> float:
+        fit = self._posterior.leader
+        return self._units.spread * float(
+            np.sqrt(self._covariance.variance * fit.weights @ fit.nodes.amplitudes)
+        )
+
+    @property
+    def level_(self) -> float:
+        return self._level()[0]
+
+    @property
+    def level_std_(self) -> float:
+        return self._level()[1]
+
+    @property
+    def log_marginal_likelihood_(self) -> float:
+        fit, rows, units = self._posterior.leader, self._rows, self._units
+        ratios = fit.grid.nodes.ratios
+        if len(ratios) > 1:
+            ratios = np.geomspace(ratios[0], ratios[-1], 20 * len(ratios))
+        jacobian = (rows.counted.sum() - fit.solver.flat.rank) * np.log(units.spread)
+        if rows.sites.orders is not None:
+            jacobian -= rows.sites.orders[rows.counted].sum(axis=0) @ np.log(units.lengths)
+        return float(evaluate(fit.solver, fit.scales, ratios).log_likelihood.max() - jacobian)
+
+    def autocovariance(self, distance: ArrayLike, feature: int = 0) -> Array:
+        """The prior covariance of values this far apart along one feature. It includes a fixed mean_std²."""
+        nu, length, amplitude = self._along(feature)
+        squares = np.square(np.asarray(distance, float) / length)
+        values = Matern(nu, np.ones(1), amplitude**2).profile(np.atleast_1d(squares)).reshape(squares.shape)
+        return values + (0.0 if isinstance(self.mean_std, str) else self.mean_std**2)
+
+    def spectral_density(self, frequency: ArrayLike, feature: int = 0) -> Array:
+        """∫ k(r) exp(−iωr) dr along one feature at angular frequencies ω, without the constant level."""
+        nu, length, amplitude = self._along(feature)
+        squares = np.square(np.asarray(frequency, float) * length)
+        if nu == np.inf:
+            shape = -squares / 2
+        else:
+            shape = (
+                gammaln(nu + 0.5) - gammaln(nu) - np.log(nu) / 2 - (nu + 0.5) * np.log1p(squares / (2 * nu))
+            )
+        return amplitude**2 * length * np.sqrt(2 * np.pi) * np.exp(shape)
+
+    @property
+    def _covariance(self) -> Matern:
+        covariance = self._posterior.leader.model.covariance
+        assert isinstance(covariance, Matern)
+        return covariance
+
+    def _along(self, feature: int) -> tuple[float, float, float]:
+        """ν, one feature's length scale and the amplitude: as fitted, or else as fixed."""
+        if self.__sklearn_is_fitted__():
+            return self.nu_, float(self.length_scale_[feature]), self.amplitude_
+        self._require_fixed(_PRIOR_PARAMETERS[:3])
+        lengths = np.asarray(self.length_scale, float)
+        return float(self.nu), float(lengths[feature] if lengths.ndim else lengths), float(self.amplitude)
+
+    def _level(self) -> tuple[float, float]:
+        """Far from the data, f is the level plus a part of the process that is independent of everything."""
+        parts = []
+        for fit, share in self._posterior:
+            covariance = fit.model.covariance
+            assert isinstance(covariance, Matern)
+            far = Query(Sites(1 + _FAR_AWAY * covariance.length_scales[None]))
+            means, variances = fit.conditional.moments(far)
+            squares = np.maximum(variances[:, 0] - covariance.variance, 0) * fit.amplitudes
+            spreads = np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)
+            parts.append([share * fit.weights, means[:, 0], spreads])
+        weights, means, variances = np.hstack(parts)
+        mean = weights @ means
+        std = np.sqrt(weights @ (variances + (means - mean) ** 2))
+        return float(self._units.level + self._units.spread * mean), float(self._units.spread * std)
+
+    def _require_fixed(self, names: tuple[str, ...]) -> None:
+        self._check_parameters()
+        if free := [name for name in names if isinstance(getattr(self, name), str)]:
+            raise NotFittedError(
+                f"This MaternRegressor is not fitted yet. Call 'fit', or fix {', '.join(free)} to use its prior."
+            )
+
+    def _ready(self, X: ArrayLike) -> Self:
+        """Before any fit, a copy that has been fitted to no rows. Noise that is not fixed is left out."""
+        if self.__sklearn_is_fitted__():
+            return self
+        self._require_fixed(_PRIOR_PARAMETERS)
+        prior = clone(self)
+        X = inputs.features(prior, X, reset=True)
+        noise = 0.0 if isinstance(self.noise, str) else float(self.noise)
+        training = Training(X[:1], np.zeros(1), np.full(1, noise**2), noise_known=True)
+        units = Units(X.mean(axis=0), np.ones(X.shape[1]), 0.0, 1.0)
+        rows = training.rows(units).none()
+        prior._solve(training, units, rows, prior._choose_models(rows.merged, training, units))
+        return prior
+
+    def _check_parameters(self) -> None:
+        inputs.check_parameter("nu", self.nu, ["auto"], "a positive number", infinity=True)
+        inputs.check_parameter("amplitude", self.amplitude, ["auto"], "a positive number")
+        inputs.check_parameter("mean_std", self.mean_std, ["auto"], "a standard deviation", zero=True)
+        listed = np.ndim(self.length_scale) == 1
+        for length in np.asarray(self.length_scale).tolist() if listed else [self.length_scale]:
+            inputs.check_parameter(
+                "length_scale", length, [] if listed else ["auto", "shared"], "positive numbers"
+            )
+        constant: Any = self.prior_mean
+        if not (constant is None or callable(constant) or inputs.is_finite(constant)):
+            raise ValueError(f"prior_mean must be None, a number or a function, not {constant!r}.")
+
+    def _baseline(self, X: Array, order: Order) -> Array | float:
+        if not callable(self.prior_mean):
+            return 0.0 if any(order) else float(self.prior_mean or 0.0)
+        if any(order):
+            raise ValueError(
+                "The derivatives of a prior_mean function are unknown. Subtract it from y instead."
+            )
+        values = np.asarray(self.prior_mean(X), float)
+        if values.size not in (1, len(X)) or not np.isfinite(values).all():
+            raise ValueError(f"prior_mean must give one finite number for each of {len(X)} rows.")
+        return values.ravel()
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        if callable(self.prior_mean):
+            raise ValueError(
+                "A model whose prior_mean is a function cannot be saved: a model file holds no code."
+            )
+        return self.get_params()
+
+    def _measure_units(self, training: Training) -> Units:
+        shared = not isinstance(self.length_scale, str) or self.length_scale == "shared"
+        units = training.units(isotropic=shared, level=None if isinstance(self.mean_std, str) else 0.0)
+        if isinstance(self.length_scale, str):
+            return units
+        return replace(
+            units, width=np.ones(len(units.width))
+        )  # Given lengths give a constant column a scale.
+
+    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
+        scales, noise = training.noise_model()
+        learned = {"nu"} if isinstance(self.nu, str) else set()
+        nu = 2.5 if learned else float(self.nu)
+        self._require_slopes_exist(training, "nu", nu)
+
+        lengths = np.ones(len(units.width))
+        if isinstance(self.length_scale, str):
+            learned |= {"length", "lengths"} if self.length_scale == "auto" else {"length"}
+        elif np.shape(self.length_scale) in ((), lengths.shape):
+            lengths *= np.asarray(self.length_scale, float)
+        else:
+            raise ValueError(f"length_scale needs one number, or one for each of {len(lengths)} features.")
+
+        # A level of known spread sets the covariance's unit, as a known amplitude does.
+        variance = 1.0 if isinstance(self.amplitude, str) else (self.amplitude / units.spread) ** 2
+        level = None if isinstance(self.mean_std, str) else (self.mean_std / units.spread) ** 2
+        if level or not isinstance(self.amplitude, str):
+            scales = Scales(1.0, scales.noise)
+            learned |= {"variance"} if isinstance(self.amplitude, str) else set()
+        return choose_matern(Matern(nu, lengths, variance, level), learned, noise, scales, observations)
+
+    def _describe(self) -> list[tuple[str, str]]:
+        nus = [
+            f"{fit.model.covariance.smoothness:g}" + f" ({share:.0%})" * bool(share < 1)
+            for fit, share in self._posterior
+        ]
+        lengths = [
+            f"{name} {length:.3g}" for name, length in zip(self._names, self.length_scale_, strict=True)
+        ]
+        return [
+            ("Model", f"Matérn Gaussian process, ν = {', '.join(nus)}"),
+            ("Length scales", ", ".join(lengths)),
+            ("Amplitude", f"{self.amplitude_:.3g}"),
+            ("Constant level", "{:.4g} ± {:.2g}".format(*self._level())),
+            ("Log marginal likelihood", f"{self.log_marginal_likelihood_:.2f}"),
+        ]

@@ -1,0 +1,1 @@
+"""Model selection: learn hyperparameters from the evidence."""
