@@ -26,6 +26,7 @@ def run(data: Path) -> str:
         f"SIP, η = {eta}": partial(sip, regularity=eta, scaling="range", noise="constant")
         for eta in (0.5, 1.01, 1.5, 2.01, 2.5)
     }
+    methods["SIP, default"] = sip
     methods |= {
         f"GP, Matérn {nu}": partial(peers.scikit_learn, nu=nu, isotropic=True) for nu in (0.5, 1.5, 2.5)
     }

@@ -10,6 +10,7 @@ from benchmarks import problems, r_tables
 from benchmarks.problems import Split, public_table, simulate
 from sipreg.arrays import Array
 
+SUITES = ("public", "simulators", "development", "held out")
 MOST_ROWS = 600  # The peers take minutes on more.
 PUBLIC = [
     *("marathon", "mcycle", "meuse", "yacht", "diabetes", "boston"),

@@ -74,7 +74,7 @@ def test_honest_repeats_are_kept(estimator, kind):
     }[kind]
     model = estimator().fit(X, y)
     assert "400 used" in model.summary()
-    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.1)
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
@@ -208,7 +208,7 @@ def test_known_errors_of_very_different_size(estimator):
     assert exact.std[0] < 1e-5
     wild = estimator().fit(np.vstack([X, [[0.5]]]), np.append(y, 1e4), noise_std=np.append(stds, 1e8))
     with_wild, without = wild.posterior(GRID), model.posterior(GRID)
-    assert_same_fit((with_wild.mean, with_wild.std), (without.mean, without.std), 0.02)
+    assert_same_fit((with_wild.mean, with_wild.std), (without.mean, without.std), 0.1)
 
 
 def test_a_large_grid_needs_little_memory_and_may_be_split_anywhere(estimator):

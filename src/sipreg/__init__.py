@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sipreg.distributions import Distribution
-    from sipreg.estimators import MaternRegressor, Prediction, SIPRegressor, Spline, load
+    from sipreg.estimators import MaternRegressor, Prediction, ProcessRegressor, SIPRegressor, Spline, load
 
-__all__ = ["Distribution", "MaternRegressor", "Prediction", "SIPRegressor", "Spline", "load"]
+__all__ = [
+    "Distribution",
+    "MaternRegressor",
+    "Prediction",
+    "ProcessRegressor",
+    "SIPRegressor",
+    "Spline",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ import click
 
 from sipreg.cli.options import WordOrNumber, reading_options
 
+_MODEL_OPTIONS = {"sip": ("regularity", "scaling"), "matern": ("nu", "length_scale", "amplitude", "mean_std")}
 _TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 _OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 
@@ -38,26 +39,34 @@ def sipreg() -> None:
 @_column_option("--noise-std", "Each row's known error, as a standard deviation.")
 @_column_option("--group", "Check the fit by leaving out together the rows that share this label.")
 @click.option(
+    "--model",
+    type=click.Choice(list(_MODEL_OPTIONS)),
+    default="sip",
+    help="A scale-invariant process, the default, or a Matérn Gaussian process.",
+)
+@click.option(
     "--regularity",
     type=WordOrNumber("auto"),
-    default="auto",
     help="Smoothness: 0.5 joins the dots, 1.5 is the cubic spline.",
 )
 @click.option(
     "--scaling",
     type=click.Choice(["auto", "range", "none"]),
-    default="auto",
     help="Use none when the features share a unit, as on a map.",
 )
+@click.option("--nu", type=WordOrNumber("auto", "inf"), help="Matérn: smoothness.")
+@click.option("--length-scale", type=WordOrNumber("auto", "shared"), help="Matérn: in the features' units.")
+@click.option("--amplitude", type=WordOrNumber("auto"), help="Matérn: the process's standard deviation.")
+@click.option("--mean-std", type=WordOrNumber("auto"), help="Matérn: that of the constant level.")
 @click.option(
     "--noise",
-    type=WordOrNumber("auto", "constant"),
+    type=WordOrNumber("auto", "constant", "varying"),
     default="auto",
     help="A number is a known standard deviation; 0 interpolates.",
 )
 @click.option("--solver", metavar="auto|NAME", default="auto", help="How the equations are solved.")
 @reading_options
-def fit(regularity: str | float, scaling: str, noise: str | float, solver: str, **options: Any) -> None:
+def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
     """Fit a model to the table DATA and say how well it predicts.
 
     DATA is CSV or other delimited text, a workbook or Parquet, or - for standard input.
@@ -68,10 +77,18 @@ def fit(regularity: str | float, scaling: str, noise: str | float, solver: str, 
         raise click.UsageError("Give a number for --noise or a column for --noise-std, not both.")
     if options["output"] == Path("-"):
         raise click.UsageError("The model cannot go to standard output; give --output a file's name.")
-    from sipreg import SIPRegressor
+    parameters = {}
+    for owner, names in _MODEL_OPTIONS.items():
+        for name in names:
+            if (value := options.pop(name)) is not None:
+                if owner != model:
+                    raise click.UsageError(f"--{name.replace('_', '-')} goes with --model {owner}.")
+                parameters[name] = float(value) if value == "inf" else value
+    from sipreg import MaternRegressor, SIPRegressor
     from sipreg.cli.fit import run_fit
 
-    run_fit(SIPRegressor(regularity=regularity, scaling=scaling, noise=noise, solver=solver), **options)
+    estimator = MaternRegressor if model == "matern" else SIPRegressor
+    run_fit(estimator(noise=noise, solver=solver, **parameters), **options)
 
 
 @sipreg.command(short_help="Predict, with error bars, at a table's rows or on a grid.")
@@ -90,6 +107,13 @@ def fit(regularity: str | float, scaling: str, noise: str | float, solver: str, 
 @click.option("--level", type=WordOrNumber(), default=0.95, show_default=True, help="The band's probability.")
 @click.option("--function", is_flag=True, help="Give the spread of the function, not of a new observation.")
 @click.option("--above", type=WordOrNumber(), help="Add p_above, the chance of exceeding this value.")
+@click.option(
+    "--slope",
+    "slopes",
+    metavar="FEATURE",
+    multiple=True,
+    help="Add the slope along this feature, with its std and band. Repeat it for several.",
+)
 @_column_option("--noise-std", "Each new observation's known error, as a standard deviation.")
 @reading_options
 def predict(**options: Any) -> None:

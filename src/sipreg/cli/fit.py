@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sipreg import SIPRegressor, progress
+from sipreg import ProcessRegressor, progress
 from sipreg.cli.outputs import check_outputs, check_picture_name
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.terminal import show
@@ -19,7 +19,7 @@ _ROWS_THAT_TAKE_A_WHILE = 2500
 
 
 def run_fit(
-    model: SIPRegressor,
+    model: ProcessRegressor,
     *,
     data: str,
     target: str,
@@ -71,7 +71,7 @@ def _stopping_at_once() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _fit(model: SIPRegressor, training: TrainingSet) -> None:
+def _fit(model: ProcessRegressor, training: TrainingSet) -> None:
     roles, table = training.roles, training.table
     try:
         model.fit(training.features, roles["target"], roles.get("weight"), noise_std=roles.get("noise_std"))
@@ -83,7 +83,7 @@ def _fit(model: SIPRegressor, training: TrainingSet) -> None:
     model.date_features_ = training.date_features
 
 
-def _draw(model: SIPRegressor, training: TrainingSet, path: Path) -> None:
+def _draw(model: ProcessRegressor, training: TrainingSet, path: Path) -> None:
     progress.report("drawing")
     from sipreg.plots import plot_fit  # Matplotlib takes a while to import.
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.arrays import Array
 from sipreg.cli.options import finite_number
 from sipreg.cli.queries import BLOCK_ROWS, Block, Queries
@@ -27,7 +27,7 @@ class _Span:
     points: int
 
 
-def grid_queries(model: SIPRegressor, specifications: Sequence[str]) -> Queries:
+def grid_queries(model: ProcessRegressor, specifications: Sequence[str]) -> Queries:
     """The grid that `--grid` describes, with the last feature changing fastest."""
     names = feature_names(model)
     spans = _spans(model, names, specifications)
@@ -46,7 +46,7 @@ def grid_queries(model: SIPRegressor, specifications: Sequence[str]) -> Queries:
     return Queries(names, rows, _blocks(axes, labels, rows))
 
 
-def _spans(model: SIPRegressor, names: list[str], specifications: Sequence[str]) -> list[_Span]:
+def _spans(model: ProcessRegressor, names: list[str], specifications: Sequence[str]) -> list[_Span]:
     """A feature that is not named spans its data if a bare N is given, and else stays at its median."""
     counts = [_points(text) for text in specifications if "=" not in text]
     spans = [

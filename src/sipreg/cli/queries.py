@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.arrays import Array, blocks
 from sipreg.cli.terminal import count
 from sipreg.tables import Column, Table
@@ -29,7 +29,7 @@ class Queries:
     notes: tuple[str, ...] = ()
 
 
-def table_queries(model: SIPRegressor, table: Table, noise_column: str | None) -> Queries:
+def table_queries(model: ProcessRegressor, table: Table, noise_column: str | None) -> Queries:
     """Every cell is checked here, before anything is predicted."""
     names = feature_names(model)
     columns = [table.column(name) for name in names] if has_names(model) else _unnamed_features(names, table)

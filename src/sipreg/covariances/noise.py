@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sipreg.arrays import Array, Indices
+from sipreg.covariances.warps import Warp
 from sipreg.data import Sites
 
 
@@ -29,3 +30,14 @@ class NoiseByOrder(NoiseField):
 
     def factors(self, sites: Sites) -> Array:
         return np.exp(self.log_factors)[self.kinds(sites)]
+
+
+@dataclass(frozen=True)
+class NoiseTrend(NoiseField):
+    """The noise's log standard deviation is linear in the squashed features."""
+
+    warp: Warp
+    slopes: Array
+
+    def factors(self, sites: Sites) -> Array:
+        return np.exp(2 * np.einsum("nd,d->n", self.warp.squashed(sites.points)[0], self.slopes))

@@ -72,6 +72,16 @@ class Observations:
         noise = self.noise * (factors if self.noise.ndim == 1 else np.sqrt(np.outer(factors, factors)))
         return Observations(self.sites, self.values, noise, repeats)
 
+    def sample(self, count: int) -> "Observations":
+        """At most `count` sites, spread evenly over the ranks of the values whatever the order of the rows."""
+        if count >= len(self):
+            return self
+        return self.subset(self._by_rank[((np.arange(count) + 0.5) * len(self) / count).astype(np.intp)])
+
+    @cached_property
+    def _by_rank(self) -> Indices:
+        return np.lexsort((np.square(self.sites.points).sum(axis=1), self.values))
+
     def subset(self, index: Indices) -> "Observations":
         """Its likelihood is right up to a constant."""
         noise = self.noise[index] if self.noise.ndim == 1 else self.noise[np.ix_(index, index)]

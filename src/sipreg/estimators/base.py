@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array, Mask
+from sipreg.covariances.learned import Learned
 from sipreg.data import Observations, Order, Query, Rows, Sites
 from sipreg.distributions import Distribution, KnownMarginals
 from sipreg.estimators import inputs, storage, summary
@@ -23,6 +24,8 @@ from sipreg.solvers import SOLVERS
 
 
 class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
+    """The methods of both `SIPRegressor` and `MaternRegressor`."""
+
     noise: str | float
     solver: str
     n_features_in_: int
@@ -66,7 +69,9 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         gradient_std : their known standard deviations, 0 if exact; or "auto" to learn one for each feature.
             By default they are exact if `noise` is 0, and otherwise "auto".
         """
-        inputs.check_parameter("noise", self.noise, ["auto", "constant"], "a standard deviation", zero=True)
+        inputs.check_parameter(
+            "noise", self.noise, ["auto", "constant", "varying"], "a standard deviation", zero=True
+        )
         inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
         self._check_parameters()
         before = dict(vars(self))
@@ -128,7 +133,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         smoothness = min(fit.solver.covariance.smoothness for fit in model._posterior.fits)
         if sum(order) >= smoothness:
             raise ValueError(
-                f"A derivative of order {sum(order)} has no band: a process of regularity {smoothness:.3g} "
+                f"A derivative of order {sum(order)} has no band: a process of regularity {smoothness:.3g} or less "
                 f"has derivatives only below that order. Fit with a regularity above {sum(order)}, "
                 "or take the mean's derivative from predict."
             )
@@ -204,6 +209,19 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         return noise_distribution(self._posterior, self._typical_site, self._units.spread)
 
     @property
+    def regularity_(self) -> float:
+        """η or ν. For the automatic model, the η that matches its roughness at the finest scale it resolves."""
+        covariance = self._posterior.leader.model.covariance
+        if not isinstance(covariance, Learned):
+            return covariance.smoothness
+        return covariance.regularity(self._rows.merged.sample(int(np.clip(self.edf_, 4, 1000))).sites.points)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the effect on the prediction. They sum to 1, unless it is constant."""
+        return self._posterior.importances
+
+    @property
     def pole_weights_(self) -> dict[str, float]:
         """The posterior weight at each of the paper's poles, "interpolation" and "polynomial"."""
         return pole_weights(self._posterior)._asdict()
@@ -276,6 +294,17 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         points = X if points is None else inputs.features(self, points, reset=False)
         return inputs.slopes(points, gradients, None if isinstance(stds, str) and stds == "auto" else stds)
 
+    def _noise_may_vary(self, training: Training, *, by_default: bool) -> str | None:
+        """If a noise field is to be learned, whether on evidence ("auto") or in any case ("varying")."""
+        if self.noise == "varying" and (training.noise_known or training.slopes is not None):
+            raise ValueError("noise='varying' cannot be combined with known noise or with gradients.")
+        plain = not training.noise_known and training.slopes is None
+        return (
+            str(self.noise)
+            if self.noise == "varying" or (self.noise == "auto" and plain and by_default)
+            else None
+        )
+
     @staticmethod
     def _require_slopes_exist(training: Training, name: str, smoothness: float) -> None:
         if training.slopes is not None and smoothness <= 1:
@@ -318,7 +347,6 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         self._typical_site = sites[median : median + 1]
         self.noise_std_ = units.spread * float(np.sqrt(variances[median] * self._typical_noise))
         self.edf_, self.solver_ = posterior.edf, posterior.leader.solver.name
-        self.regularity_ = posterior.leader.solver.covariance.smoothness
 
     def _locate(self, X: ArrayLike, order: Order) -> tuple[Sites, Array]:
         """The sites of a query, and what to add to its predictions."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,10 +19,18 @@ from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Model, Scales
 from sipreg.inference.scales import evaluate
+from sipreg.selection.layout import Layout
 from sipreg.selection.matern import choose_matern
+from sipreg.selection.noise import NoiseFamily, VaryingNoise
 
 _FAR_AWAY = 1e9  # Length scales.
 _PRIOR_PARAMETERS = ("nu", "length_scale", "amplitude", "mean_std")
+
+
+class MaternParameters(NamedTuple):
+    nu: float
+    length_scale: float
+    amplitude: float
 
 
 class MaternRegressor(ProcessRegressor):
@@ -40,8 +48,8 @@ class MaternRegressor(ProcessRegressor):
     amplitude : "auto", or the standard deviation of the process
     mean_std : "auto", or the standard deviation of an unknown constant level
         "auto" gives the level a flat prior, and 0 leaves it out.
-    noise : "auto", "constant", or a standard deviation
-        Learned, or known. 0 interpolates.
+    noise : "auto", "constant", "varying", or a standard deviation
+        With learned length scales, "auto" lets it vary where the data show that. 0 interpolates.
     prior_mean : None, a number, or a function from an (M, D) array to M values
     solver : "auto" or "dense"
 
@@ -105,16 +113,25 @@ class MaternRegressor(ProcessRegressor):
             jacobian -= rows.sites.orders[rows.counted].sum(axis=0) @ np.log(units.lengths)
         return float(evaluate(fit.solver, fit.scales, ratios).log_likelihood.max() - jacobian)
 
+    def parameters_along(self, feature: int = 0) -> MaternParameters:
+        """Those of the process along one feature: as fitted, or else as fixed."""
+        if self.__sklearn_is_fitted__():
+            return MaternParameters(self.nu_, float(self.length_scale_[feature]), self.amplitude_)
+        self._require_fixed(_PRIOR_PARAMETERS[:3])
+        lengths = np.asarray(self.length_scale, float)
+        length = float(lengths[feature] if lengths.ndim else lengths)
+        return MaternParameters(float(self.nu), length, float(self.amplitude))
+
     def autocovariance(self, distance: ArrayLike, feature: int = 0) -> Array:
         """The prior covariance of values this far apart along one feature. It includes a fixed mean_std²."""
-        nu, length, amplitude = self._along(feature)
+        nu, length, amplitude = self.parameters_along(feature)
         squares = np.square(np.asarray(distance, float) / length)
         values = Matern(nu, np.ones(1), amplitude**2).profile(np.atleast_1d(squares)).reshape(squares.shape)
         return values + (0.0 if isinstance(self.mean_std, str) else self.mean_std**2)
 
     def spectral_density(self, frequency: ArrayLike, feature: int = 0) -> Array:
         """∫ k(r) exp(−iωr) dr along one feature at angular frequencies ω, without the constant level."""
-        nu, length, amplitude = self._along(feature)
+        nu, length, amplitude = self.parameters_along(feature)
         squares = np.square(np.asarray(frequency, float) * length)
         if nu == np.inf:
             shape = -squares / 2
@@ -129,14 +146,6 @@ class MaternRegressor(ProcessRegressor):
         covariance = self._posterior.leader.model.covariance
         assert isinstance(covariance, Matern)
         return covariance
-
-    def _along(self, feature: int) -> tuple[float, float, float]:
-        """ν, one feature's length scale and the amplitude: as fitted, or else as fixed."""
-        if self.__sklearn_is_fitted__():
-            return self.nu_, float(self.length_scale_[feature]), self.amplitude_
-        self._require_fixed(_PRIOR_PARAMETERS[:3])
-        lengths = np.asarray(self.length_scale, float)
-        return float(self.nu), float(lengths[feature] if lengths.ndim else lengths), float(self.amplitude)
 
     def _level(self) -> tuple[float, float]:
         """Far from the data, f is the level plus a part of the process that is independent of everything."""
@@ -217,6 +226,7 @@ class MaternRegressor(ProcessRegressor):
         )  # Given lengths give a constant column a scale.
 
     def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
+        noise: NoiseFamily
         scales, noise = training.noise_model()
         learned = {"nu"} if isinstance(self.nu, str) else set()
         nu = 2.5 if learned else float(self.nu)
@@ -236,6 +246,8 @@ class MaternRegressor(ProcessRegressor):
         if level or not isinstance(self.amplitude, str):
             scales = Scales(1.0, scales.noise)
             learned |= {"variance"} if isinstance(self.amplitude, str) else set()
+        if varying := self._noise_may_vary(training, by_default="length" in learned):
+            noise = VaryingNoise(Layout(observations, isotropic=False), optional=varying == "auto")
         return choose_matern(Matern(nu, lengths, variance, level), learned, noise, scales, observations)
 
     def _describe(self) -> list[tuple[str, str]]:

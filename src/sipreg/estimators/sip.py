@@ -1,6 +1,5 @@
 """Scale-invariant process regression."""
 
-from typing import Any
 
 import numpy as np
 from scipy.interpolate import PPoly
@@ -8,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array
 from sipreg.covariances import PowerLaw
+from sipreg.covariances.learned import Learned
 from sipreg.covariances.polynomials import monomial_count
 from sipreg.data import Observations, Query, Sites
 from sipreg.estimators import inputs
@@ -15,12 +15,9 @@ from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.spline import Spline, SplineSpace, piecewise_polynomial
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Model
-from sipreg.selection.family import Fixed
-from sipreg.selection.likelihood import Problem
-from sipreg.selection.search import learn
+from sipreg.selection.sip import choose_sip
 from sipreg.solvers.flat import FlatTerms
 
-_FEWEST_DOF_FOR_STD = 3
 _MOST_TERMS_PER_ROW = 50  # Dependent features can make do with fewer rows than terms, but not so few.
 
 
@@ -30,17 +27,19 @@ class SIPRegressor(ProcessRegressor):
     Parameters
     ----------
     regularity : "auto", or η > 0
-        How smooth the function is. 0.5 joins points by straight lines, and 1.5 by a cubic spline.
+        How smooth the function is. "auto" learns it, with a smooth core and a trend that shrinks.
+        A number is the paper's pure power law: 0.5 joins points by straight lines, and 1.5 by a cubic spline.
     scaling : "auto", "range" or "none"
-        How features compare: scaled to equal range, or as given.
-    noise : "auto", "constant", or a standard deviation
-        Learned, or known. 0 interpolates.
+        How features compare: learned, scaled to equal range, or as given.
+    noise : "auto", "constant", "varying", or a standard deviation
+        "auto" lets it vary with the features where the data show that, except in the paper's model. 0 interpolates.
     solver : "auto" or "dense"
 
     Attributes
     ----------
     regularity_ : the η in use.
     noise_std_ : the noise's standard deviation, for a row of median precision.
+    feature_importances_ : each feature's share of the effect on the prediction.
     edf_ : the effective degrees of freedom.
     solver_ : the solver's name.
     """
@@ -100,36 +99,36 @@ class SIPRegressor(ProcessRegressor):
 
     def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
         scales, noise = training.noise_model()
-        if isinstance(self.regularity, str):
-            covariance = PowerLaw(1.5)
-            if _spare_rows(covariance, observations) < _FEWEST_DOF_FOR_STD and training.slopes is None:
-                covariance = PowerLaw(0.5)
-        else:
-            covariance = PowerLaw(float(self.regularity))
-        self._require_slopes_exist(training, "regularity", covariance.regularity)
-        if self.regularity != "auto" and _spare_rows(covariance, observations) < 1:
-            features = len(units.width)
-            needed = monomial_count(features, covariance.flat_degree) + 1
-            raise ValueError(
-                f"regularity={self.regularity:g} needs at least {needed:,} distinct rows with {features} "
-                f"feature(s), and there are only {len(observations)} sample(s). Lower it, or use 'auto'."
-            )
-        if noise.priors:
-            return [learn(Problem(Fixed(covariance), noise, scales, observations), observations).model()]
-        return [Model(covariance, scales)]
+        regularity = None if isinstance(self.regularity, str) else float(self.regularity)
+        if regularity is not None:
+            self._require_slopes_exist(training, "regularity", regularity)
+            _require_rows(PowerLaw(regularity), observations)
+        varying = self._noise_may_vary(training, by_default=regularity is None or self.scaling == "auto")
+        return choose_sip(regularity, self.scaling, varying or noise, scales, observations)
 
     def _describe(self) -> list[tuple[str, str]]:
-        scaling = "as given" if self.scaling == "none" else "scaled to equal range"
-        lines: list[tuple[str, Any]] = [
-            ("Model", f"scale-invariant process of regularity {self.regularity_:.3g}")
-        ]
-        return [*lines, ("Features", f"{self.n_features_in_}" + f", {scaling}" * (self.n_features_in_ > 1))]
+        covariance, eta = self._posterior.leader.model.covariance, self.regularity_
+        if isinstance(covariance, Learned):
+            feel = "rough" if eta < 1 else "smooth" if eta < 1.75 else "very smooth"
+            lines = [("Model", f"scale-invariant process, learned regularity {eta:.2g} ({feel})")]
+        else:
+            lines = [("Model", f"scale-invariant process of regularity {eta:g}")]
+        if self.n_features_in_ > 1:
+            scaling = {"auto": "scales learned", "range": "scaled to equal range", "none": "as given"}[
+                self.scaling
+            ]
+            lines.append(("Features", f"{self.n_features_in_}, {scaling}"))
+        return lines
 
 
-def _spare_rows(covariance: PowerLaw, observations: Observations) -> int:
-    """At least how many rows are left once the flat terms are fitted; exactly so where they are few."""
-    rows = len(observations)
-    terms = monomial_count(observations.sites.points.shape[1], covariance.flat_degree)
-    if rows - terms >= _FEWEST_DOF_FOR_STD or terms > _MOST_TERMS_PER_ROW * rows:
-        return rows - terms
-    return rows - FlatTerms(covariance, observations.sites).rank
+def _require_rows(covariance: PowerLaw, observations: Observations) -> None:
+    """Refuse a regularity whose flat terms leave no row over."""
+    rows, features = observations.sites.points.shape
+    terms = monomial_count(features, covariance.flat_degree)
+    if rows <= terms and (
+        terms > _MOST_TERMS_PER_ROW * rows or rows <= FlatTerms(covariance, observations.sites).rank
+    ):
+        raise ValueError(
+            f"regularity={covariance.regularity:g} needs at least {terms + 1:,} distinct rows with {features} "
+            f"feature(s), and there are only {rows} sample(s). Lower it, or use 'auto'."
+        )

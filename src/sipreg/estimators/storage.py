@@ -15,7 +15,9 @@ import numpy as np
 
 from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
-from sipreg.covariances.noise import NoiseByOrder
+from sipreg.covariances.learned import CoredPowerLaw, Learned
+from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
+from sipreg.covariances.warps import Warp
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
@@ -47,7 +49,7 @@ _RECORDS = {
     record.__name__: record
     for record in (
         *(SavedModel, Labels, Training, Slopes, Units, Model, Scales),
-        *(PowerLaw, Matern, NoiseByOrder),
+        *(PowerLaw, Matern, Learned, CoredPowerLaw, Warp, NoiseByOrder, NoiseTrend),
     )
 }
 

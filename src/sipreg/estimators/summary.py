@@ -13,6 +13,8 @@ from sipreg.inference.noise_level import pole_weights
 if TYPE_CHECKING:
     from sipreg.estimators.base import ProcessRegressor
 
+_FAINT_NOISE = 1e-3
+_MOST_NAMED = 8
 _SHAPES = {-1: "the prior mean", 0: "a constant", 1: "a linear trend", 2: "a quadratic trend"}
 
 
@@ -27,6 +29,7 @@ def compose(
     lines = [
         *([("Target", model.target_name_)] if model.target_name_ else []),
         *description,
+        *_importances(model),
         ("Rows", _rows_used(rows, len(training.y))),
         *([("Observed slopes", f"{len(training.slopes.values):,}")] if training.slopes else []),
         ("Noise level", _noise_level(model, training, posterior)),
@@ -38,6 +41,16 @@ def compose(
     table = [f"{label:<{width}}{_printable(text)}" for label, text in lines]
     findings = _findings(model, posterior)
     return "\n".join([*table, *([""] if findings else []), *findings])
+
+
+def _importances(model: "ProcessRegressor") -> list[tuple[str, str]]:
+    if model.n_features_in_ == 1 or not (shares := model.feature_importances_).any():
+        return []
+    ranked = [index for index in np.argsort(-shares, kind="stable") if shares[index] >= 0.005][:_MOST_NAMED]
+    parts = [f"{model._names[index]} {shares[index]:.0%}" for index in ranked]
+    if rest := len(shares) - len(ranked):
+        parts.append(f"{rest} more {1 - shares[ranked].sum():.0%}")
+    return [("Share of the effect", ", ".join(parts))]
 
 
 def _rows_used(rows: Rows, total: int) -> str:
@@ -53,6 +66,12 @@ def _noise_level(model: "ProcessRegressor", training: Training, posterior: Poste
         return f"{model.noise_std_:.3g} (given)"
     if len(fit.grid.weights) == 1 or fit.scales.noise is not None:
         return f"{model.noise_std_:.3g}" if fit.dof else "unknown"
+    if fit.model.noise_field is not None and training.slopes is None:
+        stds = np.sqrt(posterior.noise_variance(fit.solver.observations.sites))
+        lower, upper = model.noise_std_ * np.quantile(stds, [0.05, 0.95]) / np.median(stds)
+        return (
+            f"{model.noise_std_:.3g} typically, and varies: {lower:.3g} to {upper:.3g} over 90% of the rows"
+        )
     lower, upper = model.noise_posterior().interval(0.95)
     return f"{model.noise_std_:.3g} (95% interval {lower:.3g} to {upper:.3g})"
 
@@ -66,8 +85,12 @@ def _validation(model: "ProcessRegressor", rows: Rows, groups: ArrayLike | None)
     errors = (y - held_out.mean)[scored]
     covered = (np.abs(held_out.cdf(y) - 0.5)[scored] <= 0.475) | (np.abs(errors) <= 1e-12 * np.abs(y).max())
     size = np.abs(errors).max() or 1.0
+    error = size * np.sqrt(np.mean((errors / size) ** 2))
+    # What was learned stays as fitted to all rows, which flatters the error.
+    fresh = error * np.sqrt(model._posterior.leader.optimism)
+    note = f"; expect about {fresh:.3g} on new rows" if fresh > 1.01 * error else ""
     return [
-        (f"{name} error", f"{size * np.sqrt(np.mean((errors / size) ** 2)):.3g} (root mean square)"),
+        (f"{name} error", f"{error:.3g} (root mean square{note})"),
         (f"{name} coverage", f"{covered.mean():.0%} of {scored.sum():,} rows lie in their 95% band"),
     ]
 
@@ -90,6 +113,11 @@ def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
         findings.append(
             f"Result: no noise found ({interpolation:.0%} of the posterior). The fit interpolates."
         )
+    elif (
+        fit.scales.noise is None
+        and (share := model.noise_std_ / (model.y_train_.std() or np.inf)) < _FAINT_NOISE
+    ):
+        findings.append(f"Result: no noise found beyond {share:.0e} of the target's standard deviation.")
     if fit.dof <= 2:
         findings.append("With so few rows the standard deviation is infinite. Intervals are finite.")
     if fit.solver.flat.dependent:

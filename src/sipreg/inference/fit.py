@@ -12,7 +12,7 @@ from sipreg.data import Observations, Query, Sites
 from sipreg.inference import quadrature
 from sipreg.inference.quadrature import Rule
 from sipreg.inference.scales import Nodes, Scales, evaluate, total_dof
-from sipreg.linalg import add_product
+from sipreg.linalg import add_product, matmul
 from sipreg.solvers import Conditional, Solver
 
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
@@ -59,9 +59,9 @@ class Fit:
         self.nodes, self.weights = rule
         self.conditional = solver.condition(self.nodes.ratios)
 
-        # Like a regression coefficient, each learned parameter has taken 1/n from the residuals, and adds as
-        # much to the function's variance as one of its effective degrees of freedom does.
-        self.optimism = float(np.exp(model.learned_dof / max(total_dof(solver), 1)))
+        # As in Akaike's final prediction error, p learned parameters make the residuals look 2p/n too small.
+        # Each also adds as much to the function's variance as one of its effective degrees of freedom does.
+        self.optimism = float(np.exp(2 * model.learned_dof / max(total_dof(solver), 1)))
         residual = self.optimism if self.scales.free else 1.0
         self.amplitudes = self.nodes.amplitudes * residual * (1 + model.learned_dof / max(self.edf, 1))
         self.noise_variances = self.nodes.amplitudes * self.nodes.ratios * residual
@@ -112,6 +112,13 @@ class Fit:
         if (unseen := self._unseen(query)) is not None:
             add_product(total, unseen, unseen.T, float(weights.sum()))
         return total
+
+    def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
+        """(M, count): normal deviations from the mean, with one node's scale matrix."""
+        deviations = np.sqrt(self.amplitudes[node]) * self.conditional.draw(query, node, count, random)
+        if (unseen := self._unseen(query)) is not None:
+            deviations += matmul(unseen, random.standard_normal((unseen.shape[1], count)))
+        return deviations
 
     def _unseen(self, query: Query) -> Array | None:
         """Loadings on unknown slopes in the directions that the data never take.

@@ -1,6 +1,7 @@
 """Predictions from one or more weighted fits."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ from sipreg.arrays import Array
 from sipreg.data import Observations, Query, Sites
 from sipreg.distributions import Mixture, variance_factor
 from sipreg.inference.fit import Fit, Model
-from sipreg.linalg import add_product, matmul, require_memory, semidefinite_root
+from sipreg.inference.importance import feature_importances
+from sipreg.linalg import matmul
 from sipreg.solvers import Solver
+from sipreg.solvers.contract import require_joint_memory
 
 
 class NewNoise(NamedTuple):
@@ -57,6 +60,10 @@ class Posterior:
     def edf(self) -> float:
         return float(sum(share * fit.edf for fit, share in self))
 
+    @cached_property
+    def importances(self) -> Array:
+        return feature_importances(self.mean, self.leader.solver.observations)
+
     def mean(self, query: Query) -> Array:
         return np.sum([fit.conditional.mean(query, share * fit.weights) for fit, share in self], axis=0)
 
@@ -69,7 +76,7 @@ class Posterior:
 
     def covariance(self, query: Query, noise: NewNoise | None = None) -> Array:
         """(M, M). A quantity of infinite variance has that on the diagonal, and 0 beside it."""
-        _require_joint_memory(query)
+        require_joint_memory(query)
         mixture = self.marginals(query, noise)
         offsets = np.sqrt(mixture.weights) * (mixture.locations - mixture.mean)
         total = matmul(offsets.T, offsets)
@@ -83,7 +90,6 @@ class Posterior:
 
     def draw(self, query: Query, noise: NewNoise | None, count: int, random: np.random.Generator) -> Array:
         """(M, count) joint draws: a fit, then λ, then τ, then f and the noise."""
-        _require_joint_memory(query)
         draws = np.empty((len(query), count))
         chosen_fits = random.choice(len(self.fits), count, p=self.shares)
         for index in np.unique(chosen_fits):
@@ -112,14 +118,11 @@ def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np
     chosen_nodes = random.choice(len(fit.weights), count, p=fit.weights / fit.weights.sum())
     deviations = np.zeros((len(query), count))
     for node in np.unique(chosen_nodes):
-        columns, only = chosen_nodes == node, np.arange(len(fit.weights)) == node
-        root = semidefinite_root(fit.covariance(query, 1.0 * only))
-        part = np.zeros((len(query), int(columns.sum())))
+        columns = chosen_nodes == node
+        part = fit.draw(query, int(node), int(columns.sum()), random)
         if noise is not None and not noise.known:
-            part += np.sqrt(noise.squared_scales(fit, query.sites)[node])[:, None] * random.standard_normal(
-                part.shape
-            )
-        add_product(part, root, random.standard_normal((root.shape[1], part.shape[1])))
+            stds = np.sqrt(noise.squared_scales(fit, query.sites)[node])
+            part += stds[:, None] * random.standard_normal(part.shape)
         deviations[:, columns] = part
     if np.isfinite(fit.dof):
         deviations *= np.sqrt(fit.dof / random.chisquare(fit.dof, count))
@@ -128,8 +131,3 @@ def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np
 
 def _to_variance(squares: Array, fit: Fit) -> Array:
     return np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)
-
-
-def _require_joint_memory(query: Query) -> None:
-    task = f"The joint distribution of {len(query):,} points"
-    require_memory(4.0 * len(query) ** 2, task, "Ask for fewer points at a time.")

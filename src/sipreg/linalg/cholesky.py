@@ -25,6 +25,10 @@ class Cholesky:
         """L⁻ᵀ times each row."""
         return blas.dtrsm(1.0, self._lower, rows.T, lower=True, trans_a=True).T
 
+    def solve(self, rows: Array) -> Array:
+        """Σ⁻¹ times each row."""
+        return lapack.dpotrs(self._lower, rows.T, lower=True)[0].T
+
     def inverse(self, factor: float = 1.0) -> Array:
         """factor · Σ⁻¹."""
         upper = lapack.dpotri(self._lower, lower=True)[0].T

@@ -4,13 +4,16 @@ from sipreg.plots.checks import plot_calibration, plot_leave_one_out
 from sipreg.plots.curves import plot_curve, plot_effect
 from sipreg.plots.maps import plot_mean_map, plot_uncertainty_map
 from sipreg.plots.overview import plot_fit
+from sipreg.plots.priors import plot_autocovariance, plot_spectral_density
 
 __all__ = [
+    "plot_autocovariance",
     "plot_calibration",
     "plot_curve",
     "plot_effect",
     "plot_fit",
     "plot_leave_one_out",
     "plot_mean_map",
+    "plot_spectral_density",
     "plot_uncertainty_map",
 ]

@@ -5,12 +5,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from scipy.special import betaincinv
 
-from sipreg import Distribution, SIPRegressor
+from sipreg import Distribution, ProcessRegressor
 from sipreg.plots import style
 
 
 def plot_leave_one_out(
-    model: SIPRegressor, ax: Axes | None = None, *, held_out: Distribution | None = None, level: float = 0.95
+    model: ProcessRegressor,
+    ax: Axes | None = None,
+    *,
+    held_out: Distribution | None = None,
+    level: float = 0.95,
 ) -> Axes:
     """Each row's target against its prediction from the other rows.
 
@@ -37,7 +41,7 @@ def plot_leave_one_out(
 
 
 def plot_calibration(
-    model: SIPRegressor, ax: Axes | None = None, *, held_out: Distribution | None = None
+    model: ProcessRegressor, ax: Axes | None = None, *, held_out: Distribution | None = None
 ) -> Axes:
     """The share of left-out rows inside their band, at each level. See `plot_leave_one_out` on `held_out`."""
     ax = style.prepare(ax)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.arrays import Array
 from sipreg.plots import style
 from sipreg.tables.features import as_queries, feature_names
@@ -14,7 +14,9 @@ _EFFECT_POINTS = 60
 _FEW_MARKS = 30
 
 
-def plot_curve(model: SIPRegressor, ax: Axes | None = None, *, level: float = 0.95, paths: int = 3) -> Axes:
+def plot_curve(
+    model: ProcessRegressor, ax: Axes | None = None, *, level: float = 0.95, paths: int = 3
+) -> Axes:
     """A model of one feature: its mean, data, sample paths, and spline, function and observation bands."""
     style.require_features(model, 1, "A curve")
     ax = style.prepare(ax)
@@ -60,7 +62,7 @@ def plot_curve(model: SIPRegressor, ax: Axes | None = None, *, level: float = 0.
 
 
 def plot_effect(
-    model: SIPRegressor, feature: int | str, ax: Axes | None = None, *, level: float = 0.95
+    model: ProcessRegressor, feature: int | str, ax: Axes | None = None, *, level: float = 0.95
 ) -> Axes:
     """How the function changes along one feature while the others stay at their means."""
     names = feature_names(model)
@@ -104,7 +106,7 @@ def _effect_points(values: Array) -> Array:
     return np.linspace(low, high, _EFFECT_POINTS)
 
 
-def _line_width(model: SIPRegressor) -> float:
+def _line_width(model: ProcessRegressor) -> float:
     return 1.8 if model.edf_ < 100 else 0.7
 
 

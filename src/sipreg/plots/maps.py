@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.arrays import Array
 from sipreg.plots import style
 from sipreg.tables.features import as_queries
@@ -19,7 +19,7 @@ _UNCERTAINTY_PIXELS = 90
 _VEIL_PIXELS = 40
 
 
-def plot_mean_map(model: SIPRegressor, ax: Axes | None = None) -> Axes:
+def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
     """A model of two features: its mean, and the data as dots on the same colour scale.
 
     The map fades as the 95% band grows from as wide as the data's whole range to twice that.
@@ -40,7 +40,7 @@ def plot_mean_map(model: SIPRegressor, ax: Axes | None = None) -> Axes:
     return plane.ax
 
 
-def plot_uncertainty_map(model: SIPRegressor, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+def plot_uncertainty_map(model: ProcessRegressor, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
     """A model of two features: half the width of the function's band, with the data's places as dots."""
     plane = _Plane(model, ax)
     reach = plane.reach(_UNCERTAINTY_PIXELS, level)
@@ -64,7 +64,7 @@ def plot_uncertainty_map(model: SIPRegressor, ax: Axes | None = None, *, level: 
 class _Plane:
     """Axes that cover a model's two features."""
 
-    def __init__(self, model: SIPRegressor, ax: Axes | None) -> None:
+    def __init__(self, model: ProcessRegressor, ax: Axes | None) -> None:
         style.require_features(model, 2, "A map")
         self.ax = style.prepare(ax)
         self._model = model

@@ -6,18 +6,21 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.plots import style
 from sipreg.plots.checks import plot_calibration, plot_leave_one_out
 from sipreg.plots.curves import plot_curve, plot_effect
 from sipreg.plots.maps import plot_mean_map, plot_uncertainty_map
-from sipreg.tables.features import as_queries
 
 _MOST_EFFECTS = 16
 
 
 def plot_fit(
-    model: SIPRegressor, figure: Figure | None = None, *, level: float = 0.95, groups: ArrayLike | None = None
+    model: ProcessRegressor,
+    figure: Figure | None = None,
+    *,
+    level: float = 0.95,
+    groups: ArrayLike | None = None,
 ) -> Figure:
     """A curve for one feature, maps for two, and for more each feature's effect and leave-one-out checks.
 
@@ -33,11 +36,18 @@ def plot_fit(
         plot_uncertainty_map(model, figure.add_subplot(halves[1]), level=level)
     else:
         figure = _plot_many_features(model, figure, level, groups)
+    figure.supxlabel(
+        f"regularity {model.regularity_:.2g}, noise {model.noise_std_:.3g}",
+        x=0.995,
+        ha="right",
+        fontsize="small",
+        color=style.GREY,
+    )
     return figure
 
 
 def _plot_many_features(
-    model: SIPRegressor, figure: Figure | None, level: float, groups: ArrayLike | None
+    model: ProcessRegressor, figure: Figure | None, level: float, groups: ArrayLike | None
 ) -> Figure:
     features = _strongest_features(model)
     columns = math.ceil(math.sqrt(len(features)))
@@ -51,6 +61,9 @@ def _plot_many_features(
         ax = effects.add_subplot(rows, columns, position + 1, sharey=first)
         first = first or ax
         plot_effect(model, feature, ax, level=level)
+        ax.set_title(
+            f"{model.feature_importances_[feature]:.0%} of the effect", fontsize="small", color=style.GREY
+        )
         if position % columns:
             ax.set_ylabel("")
             ax.tick_params(labelleft=False)
@@ -66,13 +79,6 @@ def _plot_many_features(
     return figure
 
 
-def _strongest_features(model: SIPRegressor) -> list[int]:
-    """In the table's order, as many features as can be shown: those along which the mean moves most."""
-    X = model.X_train_
-    deciles = np.quantile(X, np.linspace(0.1, 0.9, 9), axis=0)
-    strengths = []
-    for feature in range(X.shape[1]):
-        points = np.tile(X.mean(axis=0), (len(deciles), 1))
-        points[:, feature] = deciles[:, feature]
-        strengths.append(np.ptp(model.predict(as_queries(model, points))))
-    return sorted(np.argsort(strengths)[-_MOST_EFFECTS:].tolist())
+def _strongest_features(model: ProcessRegressor) -> list[int]:
+    """In the table's order, as many features as can be shown: those of the greatest effect."""
+    return sorted(np.argsort(model.feature_importances_)[-_MOST_EFFECTS:].tolist())

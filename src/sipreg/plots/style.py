@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
-from sipreg import SIPRegressor
+from sipreg import ProcessRegressor
 from sipreg.arrays import Array
 from sipreg.tables.features import feature_names
 
@@ -41,7 +41,7 @@ def literal(name: str) -> str:
     return short.replace("$", r"\$")
 
 
-def target_label(model: SIPRegressor) -> str:
+def target_label(model: ProcessRegressor) -> str:
     return literal(model.target_name_ or "y")
 
 
@@ -49,7 +49,7 @@ def percent(level: float) -> str:
     return f"{100 * level:g}%"
 
 
-def feature_axis(ax: Axes, direction: Literal["x", "y"], model: SIPRegressor, feature: int) -> float:
+def feature_axis(ax: Axes, direction: Literal["x", "y"], model: ProcessRegressor, feature: int) -> float:
     """Label an axis for a feature, dates included. Returns what to add to its values to plot them."""
     axis = ax.xaxis if direction == "x" else ax.yaxis
     name = feature_names(model)[feature]
@@ -64,7 +64,7 @@ def feature_axis(ax: Axes, direction: Literal["x", "y"], model: SIPRegressor, fe
     return float(date2num(np.datetime64("1970-01-01")))  # type: ignore[no-untyped-call]
 
 
-def drawn_rows(model: SIPRegressor) -> Any:
+def drawn_rows(model: ProcessRegressor) -> Any:
     """An index of the training rows to show: all, or a random sample where all would only be slow."""
     rows = len(model.y_train_)
     if rows <= _MOST_POINTS_DRAWN:
@@ -86,7 +86,7 @@ def span(values: Array, margin: float) -> tuple[float, float]:
     return low - pad, high + pad
 
 
-def require_features(model: SIPRegressor, number: int, picture: str) -> None:
+def require_features(model: ProcessRegressor, number: int, picture: str) -> None:
     if model.n_features_in_ != number:
         raise ValueError(
             f"{picture} needs a model of {number} feature(s), not {model.n_features_in_}; use plot_fit."

@@ -31,6 +31,8 @@ class Expansion(NamedTuple):
 
 class Family(ABC):
     priors: dict[str, Normal]
+    optional: tuple[tuple[str, ...], ...] = ()
+    """Groups of parameters that stay at their prior means unless the evidence asks for them."""
 
     @abstractmethod
     def covariance(self, values: Values) -> Covariance: ...

@@ -19,7 +19,7 @@ from sipreg.inference import Scales
 from sipreg.linalg import Cholesky, add_product, matmul, orthonormal_basis
 from sipreg.selection.family import Family
 from sipreg.selection.noise import NoiseFamily
-from sipreg.selection.parameters import Normal, Parameters, Values
+from sipreg.selection.parameters import Normal, Parameters
 from sipreg.solvers.flat import FlatTerms
 
 RATIO = "log_ratio"
@@ -41,6 +41,8 @@ class Problem:
             self.typical_ratio -= float(np.log(observations.spread))
         ratio = {RATIO: Normal.scalar(self.typical_ratio, _RATIO_STD)} if self.ratio is None else {}
         self.parameters = Parameters(ratio | family.priors | noise.priors)
+        groups = (*family.optional, *noise.optional)
+        self.optional = [names for names in groups if set(names) & set(self.parameters.free)]
 
 
 class Slope(NamedTuple):
@@ -72,16 +74,16 @@ class Point:
     """The likelihood at one packed parameter vector. It is −∞ where Σ is not definite."""
 
     def __init__(self, likelihood: Likelihood, vector: Array) -> None:
-        self._likelihood, self.vector = likelihood, vector
+        self._likelihood = likelihood
         problem, observations = likelihood.problem, likelihood.observations
-        self.values: Values = problem.parameters.unpack(vector)
-        ratio = float(np.exp(self.values[RATIO][0])) if problem.ratio is None else problem.ratio
+        values = problem.parameters.unpack(vector)
+        ratio = float(np.exp(values[RATIO][0])) if problem.ratio is None else problem.ratio
         factors = np.full(len(observations), ratio)
         for name, terms in likelihood.noise_terms.items():
-            factors *= np.exp(self.values[name] @ terms)
+            factors *= np.exp(values[name] @ terms)
         self._noisy = observations.rescaled(factors) if ratio else None
 
-        self._expansion = problem.family.expand(self.values, observations.sites)
+        self._expansion = problem.family.expand(values, observations.sites)
         self._factor = Cholesky(self._covariance())
         if not self._factor.definite:
             self.log_likelihood = -np.inf
@@ -101,10 +103,6 @@ class Point:
             log_det + likelihood.dof * np.log(2 * np.pi * self._amplitude) + quadratic / self._amplitude
         )
         self.log_likelihood = -float(deviance) / 2
-
-    @property
-    def log_posterior(self) -> float:
-        return self.log_likelihood - float(self.vector @ self.vector) / 2
 
     def slope(self) -> Slope:
         """The likelihood's gradient and information, by the packed parameters. Call it only once."""

@@ -1,11 +1,11 @@
 """Named hyperparameters with independent normal priors, packed into one vector for the search."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, Mask
 
 Values = dict[str, Array]
 
@@ -36,6 +36,12 @@ class Parameters:
 
     def __len__(self) -> int:
         return len(self.stds)
+
+    def mask(self, names: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self), bool)
+        for name in names:
+            mask[self._slices.get(name, slice(0))] = True
+        return mask
 
     def unpack(self, vector: Array) -> Values:
         return {

@@ -1,29 +1,35 @@
 """Find the most probable hyperparameters by average-information scoring.
 
 The packed vector x has the prior N(0, I), so a step solves (H + (1 + damping) I) Δx = gradient − x.
+Optional groups of parameters stay at 0 unless the same quadratic model says that they raise the evidence.
+A peak found on few rows is too sharp to trust, so the likelihood of n rows and P parameters is raised to the
+power n / (n + P), with P at most 30.
 Large tables climb a ladder of subsets: most steps are taken on a few hundred rows, and only the last on many.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from sipreg import progress
-from sipreg.arrays import Array, Indices
+from sipreg.arrays import Array, Mask
 from sipreg.data import Observations
 from sipreg.inference import Model
 from sipreg.linalg import Cholesky
-from sipreg.selection.likelihood import RATIO, Likelihood, Point, Problem
+from sipreg.selection.likelihood import RATIO, Likelihood, Problem, Slope
 from sipreg.selection.parameters import Values
 
-_TOLERANCE = 0.02  # In log posterior.
+_TOLERANCE = 0.15  # In log posterior.
+_NEARLY_THERE = 2.0  # What a step still promises when the optional groups come under review.
+_MOST_DISTRUST = 30
 _LONGEST_STEP = 2.5  # Of any parameter, in its own units.
 _MOST_STEPS = 40
 _MOST_RETREATS = 5
 _SMALLEST_RUNG = 250
 _MOST_ROWS = 3000
-_WORK = 4 * 1000**3  # Steps × rows³ allowed on a rung, though each gets two steps at least.
+_WORK = 3 * 1000**3  # Steps × rows³ allowed on a rung, though each gets two steps at least.
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,24 @@ class Optimum:
         return Model(covariance, problem.scales, field, self.learned_dof, share)
 
 
+class _Position:
+    """A packed vector, and the summed likelihood of some blocks of observations there."""
+
+    def __init__(self, likelihoods: Sequence[Likelihood], vector: Array) -> None:
+        self.vector, self._points = vector, [likelihood.at(vector) for likelihood in likelihoods]
+        rows = sum(len(likelihood.observations) for likelihood in likelihoods)
+        self._trust = rows / (rows + min(len(vector), _MOST_DISTRUST))
+        log_likelihood = sum(point.log_likelihood for point in self._points)
+        self.log_posterior = self._trust * log_likelihood - float(vector @ vector) / 2
+
+    def slope(self) -> Slope:
+        """The likelihood's. This frees the position's matrices, so it can be asked only once."""
+        slope = self._points.pop().slope()
+        while self._points:
+            slope = Slope(*map(np.add, slope, self._points.pop().slope()))
+        return Slope(self._trust * slope.gradient, self._trust * slope.information)
+
+
 def learn(problem: Problem, observations: Observations) -> Optimum:
     optimum = None
     for subset in ladder(observations):
@@ -50,67 +74,100 @@ def learn(problem: Problem, observations: Observations) -> Optimum:
 
 
 def ladder(observations: Observations) -> list[Observations]:
-    """Ever larger subsets, each spread evenly over the ranks of the target, whatever the order of the rows."""
+    """Ever larger subsets."""
     sizes = [min(len(observations), _MOST_ROWS)]
     while sizes[0] >= 2 * _SMALLEST_RUNG:
         sizes.insert(0, max(sizes[0] // 3, _SMALLEST_RUNG))
-    if sizes == [len(observations)]:
-        return [observations]
-    order = np.lexsort((np.square(observations.sites.points).sum(axis=1), observations.values))
-    return [observations.subset(order[_evenly(len(order), size)]) for size in sizes]
+    return [observations.sample(size) for size in sizes]
 
 
-def climb(problem: Problem, observations: Observations, earlier: Optimum | None) -> Optimum:
-    """The optimum on these observations, from the family's starts or from an `earlier` optimum."""
-    parameters = problem.parameters
-    likelihood = Likelihood(problem, observations)
-    if not likelihood.informative or not len(parameters):
+def climb(
+    problem: Problem, observations: Observations | Sequence[Observations], earlier: Optimum | None
+) -> Optimum:
+    """The optimum, from the family's starts or from an `earlier` one. The likelihoods of several blocks add."""
+    parameters, blocks = (
+        problem.parameters,
+        [observations] if isinstance(observations, Observations) else observations,
+    )
+    likelihoods = [likelihood for block in blocks if (likelihood := Likelihood(problem, block)).informative]
+    position = _start(problem, likelihoods, earlier) if likelihoods and len(parameters) else None
+    if position is None or position.log_posterior == -np.inf:
         return Optimum(problem, parameters.unpack(np.zeros(len(parameters))), 0.0, 0.0)
-    starts = [
-        start | {RATIO: problem.typical_ratio + start.get(RATIO, np.zeros(1))}
-        for start in problem.family.starts(len(observations))
-    ]
-    point = _best(likelihood, starts if earlier is None else [earlier.values, *starts[1:][-1:]])
-    identity, damping = np.eye(len(problem.parameters)), 0.0
-    information: Array = 0 * identity
-    for _ in range(int(np.clip(_WORK // len(observations) ** 3, 2, _MOST_STEPS))):
+
+    options = [parameters.mask(names) for names in problem.optional]
+    active = ~np.any(
+        [np.zeros(len(parameters), bool), *(o for o in options if not position.vector[o].any())], axis=0
+    )
+    damping, work = 0.0, sum(len(block) ** 3 for block in blocks)
+    for _ in range(int(np.clip(_WORK // work, 2, _MOST_STEPS))):
         progress.report("learning")
-        gradient, information = point.slope()
-        gradient -= point.vector
-        step = _solve(information + (1 + damping) * identity, gradient)
-        while np.abs(step * problem.parameters.stds).max() > _LONGEST_STEP:
-            damping = 2 * damping + 1
-            step = _solve(information + (1 + damping) * identity, gradient)
-        if gradient @ step / 2 < _TOLERANCE or (better := _advance(likelihood, point, step)) is None:
+        slope = position.slope()
+        step, promise = _step(slope, position.vector, active, 0.0)
+        if promise < _NEARLY_THERE or earlier is not None:
+            active = _with_options(slope, position.vector, active, options)
+            step, promise = _step(slope, position.vector, active, 0.0)
+        if promise < _TOLERANCE:
             break
-        point, gain, damping = better, better.log_posterior - point.log_posterior, damping / 4
-        if gain < _TOLERANCE:
+        if damping:
+            step, _ = _step(slope, position.vector, active, damping)
+        while np.abs(step * parameters.stds).max() > _LONGEST_STEP:
+            damping = 2 * damping + 1
+            step, _ = _step(slope, position.vector, active, damping)
+        if (better := _advance(likelihoods, position, step)) is None:
+            break
+        position, gain, damping = better, better.log_posterior - position.log_posterior, damping / 4
+        if gain < _TOLERANCE and promise < _NEARLY_THERE:
             break
 
-    curvature = Cholesky(information + identity)
-    log_evidence = point.log_posterior - curvature.log_det / 2
+    curvature = _curvature(slope, active, 0.0)
     settled = 1 - curvature.inverse().diagonal()
     learned_dof = float(settled[problem.ratio is None :].sum())  # λ is integrated over later.
-    return Optimum(problem, point.values, log_evidence, learned_dof)
+    values = parameters.unpack(position.vector)
+    return Optimum(problem, values, position.log_posterior - curvature.log_det / 2, learned_dof)
 
 
-def _best(likelihood: Likelihood, starts: Sequence[Values]) -> Point:
-    points = (likelihood.at(likelihood.problem.parameters.pack(start)) for start in starts)
-    return max(points, key=lambda point: point.log_posterior)
+def _start(problem: Problem, likelihoods: Sequence[Likelihood], earlier: Optimum | None) -> _Position:
+    rows = max(len(likelihood.observations) for likelihood in likelihoods)
+    starts = [
+        s | {RATIO: problem.typical_ratio + s.get(RATIO, np.zeros(1))} for s in problem.family.starts(rows)
+    ]
+    if earlier is not None:  # More rows may show detail that fewer took for noise.
+        starts = [earlier.values, *starts[1:][-1:]]
+    positions = (_Position(likelihoods, problem.parameters.pack(start)) for start in starts)
+    return max(positions, key=lambda position: position.log_posterior)
 
 
-def _advance(likelihood: Likelihood, point: Point, step: Array) -> Point | None:
+def _curvature(slope: Slope, active: Mask, damping: float) -> Cholesky:
+    matrix = slope.information[active][:, active].copy()
+    diagonal = np.einsum("ii->i", matrix)
+    diagonal += 1 + damping + 1e-12 * diagonal
+    return Cholesky(matrix)
+
+
+def _step(slope: Slope, vector: Array, active: Mask, damping: float) -> tuple[Array, float]:
+    """The step in the active parameters, and the gain that it promises."""
+    step, gradient = np.zeros(len(vector)), (slope.gradient - vector)[active]
+    step[active] = _curvature(slope, active, damping).solve(gradient[None])[0]
+    return step, float(gradient @ step[active]) / 2
+
+
+def _with_options(slope: Slope, vector: Array, active: Mask, options: list[Mask]) -> Mask:
+    """Add the groups that promise the greatest evidence."""
+    unused = [option for option in options if not (option & active).any()]
+
+    def evidence(added: tuple[Mask, ...]) -> float:
+        mask = np.any([active, *added], axis=0)
+        curvature = _curvature(slope, mask, 0.0)
+        whitened = curvature.whiten((slope.gradient - vector)[mask][None])
+        return (float(np.square(whitened).sum()) - curvature.log_det) / 2
+
+    choices = [added for count in range(len(unused) + 1) for added in combinations(unused, count)]
+    return np.any([active, *max(choices, key=evidence)], axis=0) if unused else active
+
+
+def _advance(likelihoods: Sequence[Likelihood], position: _Position, step: Array) -> _Position | None:
     for retreat in range(_MOST_RETREATS):
-        trial = likelihood.at(point.vector + 0.4**retreat * step)
-        if trial.log_posterior > point.log_posterior:
+        trial = _Position(likelihoods, position.vector + 0.4**retreat * step)
+        if trial.log_posterior > position.log_posterior:
             return trial
     return None
-
-
-def _solve(matrix: Array, vector: Array) -> Array:
-    factor = Cholesky(matrix)
-    return factor.unwhiten(factor.whiten(vector[None]))[0]
-
-
-def _evenly(total: int, count: int) -> Indices:
-    return ((np.arange(count) + 0.5) * total / count).astype(np.intp)

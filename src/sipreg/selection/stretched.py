@@ -15,7 +15,7 @@ from sipreg.selection.family import Derivatives, Expansion, Family, along, along
 from sipreg.selection.likelihood import RATIO
 from sipreg.selection.parameters import Normal, Values
 
-FEATURE_SCALE_STD = 1.5
+FEATURE_SCALE_STD = 1.3
 """Of each log length scale about their common level."""
 
 _TYPICAL_LENGTH = 0.5  # Of the diagonal of the data's box.

@@ -12,9 +12,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from sipreg.arrays import Array, Indices
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query
+from sipreg.linalg import matmul, require_memory, semidefinite_root
 from sipreg.solvers.flat import FlatTerms
 
 
@@ -56,6 +59,8 @@ class Solver(ABC):
 class Conditional(ABC):
     """The Gaussian posterior of f at each of some ratios."""
 
+    ratios: Array
+
     @abstractmethod
     def mean(self, query: Query, weights: Array) -> Array:
         """(M,): the means, summed over the ratios with `weights`."""
@@ -67,6 +72,16 @@ class Conditional(ABC):
     @abstractmethod
     def covariance(self, query: Query, weights: Array) -> Array:
         """(M, M): the covariances, summed over the ratios with `weights`."""
+
+    def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
+        """(M, count): joint deviations from the mean, at one of the ratios."""
+        require_joint_memory(query)
+        root = semidefinite_root(self.covariance(query, np.eye(1, len(self.ratios), node)[0]))
+        return matmul(root, random.standard_normal((root.shape[1], count)))
+
+
+class Invertible(Conditional):
+    """A conditional that also knows W, and so gives held-out predictions in closed form."""
 
     @property
     @abstractmethod
@@ -80,3 +95,8 @@ class Conditional(ABC):
     @abstractmethod
     def precision_blocks(self, groups: Sequence[Indices]) -> Iterator[Array]:
         """(R, size, size): W among each group of sites."""
+
+
+def require_joint_memory(query: Query) -> None:
+    task = f"The joint distribution of {len(query):,} points"
+    require_memory(4.0 * len(query) ** 2, task, "Ask for fewer points at a time.")

@@ -21,7 +21,7 @@ from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query
 from sipreg.linalg import Reflectors, add_product, matmul, reduce_pencil, require_memory
-from sipreg.solvers.contract import Conditional, Evidence, Solver
+from sipreg.solvers.contract import Evidence, Invertible, Solver
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
 
 _WIDEST_WHITENED_RANGE = 1e8  # Of variances. Beyond it the noisiest rows would drown in the nugget.
@@ -97,7 +97,7 @@ class DenseSolver(Solver):
         )
 
     def condition(self, ratios: Array) -> "DenseConditional":
-        return DenseConditional(self, ratios / self.noise_unit)
+        return DenseConditional(self, ratios)
 
     def scale(self, columns: Array) -> Array:
         if self.row_scales is not None:
@@ -130,9 +130,10 @@ class DenseSolver(Solver):
         return head, upper[:rank, rank:].T.copy(), np.ascontiguousarray(upper[rank:, rank:])
 
 
-class DenseConditional(Conditional):
+class DenseConditional(Invertible):
     def __init__(self, solver: DenseSolver, ratios: Array) -> None:
-        self._solver, self._ratios = solver, ratios
+        self._solver, self.ratios = solver, ratios
+        self._ratios = ratios = ratios / solver.noise_unit
         self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
         self._head_values = np.tile(solver.head_values, (len(ratios), 1))
         if solver.beside_noise is not None:

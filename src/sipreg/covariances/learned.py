@@ -1,0 +1,201 @@
+"""The automatic model's covariance:  k(x, x′) = A(x) A(x′) [radial + trend + additive].
+
+z  (N, D)      warped features, of mean 0 and variance 1
+p  (N, D + 1)  (1, z)
+radial         a power law with a smooth core, less its linear fit through 2D pins at ±h on each axis of z.
+               That makes it a proper covariance, so the constant is the only flat term
+trend          p diag(variances) pᵀ: a linear trend that shrinks
+additive       a few cosines of each feature, with a power-law spectrum
+A              exp of a linear function of the squashed features: a product of one-feature factors
+
+With C the map from the pins to the linear fit's coefficients, and g(x) = C φ(pins, x), the radial part is
+φ(x, x′) − p(x)ᵀg(x′) − g(x)ᵀp(x′) + p(x)ᵀ C φ(pins, pins) Cᵀ p(x′).
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg.arrays import Array
+from sipreg.covariances import series
+from sipreg.covariances.base import Covariance
+from sipreg.covariances.polynomials import monomials
+from sipreg.covariances.radial import Radial
+from sipreg.covariances.warps import Warp
+from sipreg.data import Order, Sites
+from sipreg.linalg import add_product, matmul, squared_distances
+
+_PIN_DISTANCE = 1.5
+
+
+@dataclass(frozen=True)
+class CoredPowerLaw(Radial):
+    """variance · ((1 + s)^η − 1 − ηs) / η(η − 1), for η < 2 but not 0 or 1. The length scales are the core's.
+
+    Beyond the core it is the paper's power law, and within it smooth. A negative η forgets, as a stationary
+    process does, and tends to the squared exponential.
+    """
+
+    exponent: float
+    length_scales: Array
+    variance: float
+    definite = False
+
+    @property
+    def smoothness(self) -> float:
+        return np.inf
+
+    @property
+    def flat_degree(self) -> int:
+        return 1
+
+    def contrast_variance(self, step: float) -> float:
+        """Of a second difference with this step, in units of the core."""
+        return float(self.profile(step**2 * np.array([1.0, 4.0])) @ [-4 / 3, 1 / 3])
+
+    def profile(self, squares: Array, derivative: int = 0) -> Array:
+        eta = self.exponent
+        values = np.log1p(squares)
+        values *= eta - derivative
+        (np.expm1 if derivative < 2 else np.exp)(values, out=values)
+        if not derivative:
+            squares *= eta
+            values -= squares
+        values *= self.variance * prod(eta - step for step in range(derivative)) / (eta * (eta - 1))
+        return values
+
+
+@cache
+def pins(features: int) -> tuple[Array, Array]:
+    """The (2D, D) pins, and C."""
+    points = _PIN_DISTANCE * np.vstack([np.eye(features), -np.eye(features)])
+    return points, np.vstack([np.full(2 * features, 0.5 / features), points.T / (2 * _PIN_DISTANCE**2)])
+
+
+class _Side(NamedTuple):
+    """A derivative of A(x) g(z(x)) is Σ factors[β] · ∂ᵝg. Its low-rank terms are `left` @ `right`ᵀ."""
+
+    warped: Array
+    factors: dict[Order, Array]
+    left: Array
+    right: Array
+
+
+@dataclass(frozen=True)
+class Learned(Covariance):
+    warp: Warp
+    radial: CoredPowerLaw
+    trend_variances: Array
+    """(D + 1,)"""
+    fixed_warp: Warp
+    """Evens out each feature for the waves and the amplitude."""
+    wave_variances: Array
+    """(D, waves)"""
+    amplitude_slopes: Array
+    """(D,)"""
+
+    @property
+    def smoothness(self) -> float:
+        return 2.0  # The core has higher derivatives too, but the data say too little about their size.
+
+    @property
+    def flat_degree(self) -> int:
+        return 0
+
+    def regularity(self, points: Array) -> float:
+        """The η of the pure power law that is as rough as this, within the gaps between `points`."""
+        scaled = self.radial.scaled(self.warp(points)[0])
+        squares = squared_distances(scaled, scaled, exact=True) + np.diag(np.full(len(points), np.inf))
+        gap = np.sqrt(np.median(squares.min(axis=1))) if len(points) > 1 else 1.0
+        coarse, fine = (
+            self.radial.contrast_variance(step) for step in np.clip(gap, 1e-2, 1e6) * np.array([4.0, 2.0])
+        )
+        return float(np.clip(np.log2(coarse / fine) / 2, 0.05, 2.0))
+
+    def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
+        rows = self._side(first, first_order)
+        same = first is second and first_order == second_order
+        columns = rows if same else self._side(second, second_order)
+        total = None
+        for (row_order, row_factors), (order, factors) in product(
+            rows.factors.items(), columns.factors.items()
+        ):
+            term = self.radial.block(rows.warped, columns.warped, row_order, order)
+            if first_order or second_order or self.amplitude_slopes.any():
+                term *= row_factors[:, None]
+                term *= factors
+            total = term if total is None else np.add(total, term, out=total)
+        assert total is not None
+        add_product(total, rows.left, columns.right.T)
+        return total
+
+    def variances(self, points: Array, order: Order = ()) -> Array:
+        side, origin = self._side(points, order), np.zeros((1, points.shape[1]))
+        total = np.einsum("ij,ij->i", side.left, side.right)
+        for (first, first_factors), (second, second_factors) in product(side.factors.items(), repeat=2):
+            if first or second:  # φ(0) = 0
+                total += (
+                    first_factors * second_factors * self.radial.block(origin, origin, first, second)[0, 0]
+                )
+        return total
+
+    def low_rank(self, linear: Array, to_pins: Array, waves: Array) -> tuple[Array, Array]:
+        """Two factors of all terms but φ, from p, φ(x, pins) and the cosines."""
+        fitted = matmul(to_pins, pins(len(self.amplitude_slopes))[1].T)
+        right = [
+            matmul(linear, self._linear_covariance) - fitted,
+            -linear,
+            waves * self.wave_variances.ravel(),
+        ]
+        return np.hstack([linear, fitted, waves]), np.hstack(right)
+
+    @cached_property
+    def _linear_covariance(self) -> Array:
+        points, fit = pins(len(self.amplitude_slopes))
+        return matmul(fit, matmul(self.radial.block(points, points), fit.T)) + np.diag(self.trend_variances)
+
+    def _side(self, points: Array, order: Order) -> _Side:
+        degree, count = max(order, default=0), self.wave_variances.shape[1]
+        warped, squashed = self.warp(points, degree), self.fixed_warp.squashed(points, degree)
+        all_waves = self.fixed_warp.waves(squashed, count)
+        logs = squashed * self.amplitude_slopes
+        amplitudes = np.exp(logs[0].sum(axis=1))
+
+        # Each differentiated feature multiplies in its own derivative of A's factor times a power of z's change.
+        factors: dict[Order, Array] = {(0,) * len(order): amplitudes}
+        waves = np.multiply(all_waves[0], amplitudes[:, None, None], order="C")
+        for d in np.flatnonzero(order):
+            known = slice(order[d] + 1)
+            growth = series.compose([np.ones(len(points))] * (order[d] + 1), logs[known, :, d])
+            own = [
+                series.highest_derivative(series.multiply(growth, p))
+                for p in series.powers(warped[known, :, d])
+            ]
+            others = factors[(0,) * len(order)]
+            waves *= own[0][:, None, None]
+            waves[:, d] = others[:, None] * series.highest_derivative(
+                series.multiply(growth[..., None], all_waves[known, :, d])
+            )
+            factors = {
+                (*key[:d], j, *key[d + 1 :]): factor * own[j]
+                for key, factor in factors.items()
+                for j in range(len(own))
+            }
+        factors = {key if any(key) else (): factor for key, factor in factors.items()}
+
+        z, pin_points = warped[0], pins(points.shape[1])[0]
+        linear = sum(
+            factor[:, None] * monomials(Sites.of_order(z, key), 1) for key, factor in factors.items()
+        )
+        to_pins = sum(
+            factor[:, None] * self.radial.block(z, pin_points, key) for key, factor in factors.items()
+        )
+        return _Side(
+            z,
+            factors,
+            *self.low_rank(np.asarray(linear), np.asarray(to_pins), waves.reshape(len(points), -1)),
+        )

@@ -1,0 +1,29 @@
+"""A few small blocks that stand for a large map, at every scale from its spacing to its extent."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sipreg.data import Observations
+
+_BLOCK_ROWS = 160
+_BLOCKS = 18
+
+
+def blocks_at_all_scales(observations: Observations) -> list[Observations]:
+    """Each holds the rows nearest to one centre, from a random pool that shrinks from all rows to one block.
+
+    They do not depend on the order of the rows.
+    """
+    points, size = observations.sites.points, len(observations)
+    if size <= 2 * _BLOCK_ROWS:
+        return [observations]
+    random = np.random.default_rng(0)
+    shuffled = np.einsum("nd,d->n", points, random.uniform(1, 2, points.shape[1])).argsort()
+    random.shuffle(shuffled)
+    points, blocks = points[shuffled], []
+    for pool in np.geomspace(size, _BLOCK_ROWS, min(_BLOCKS, size // _BLOCK_ROWS)).round().astype(int):
+        start = random.integers(size - pool + 1)
+        distances = cdist(points[start : start + 1], points[start : start + pool], "sqeuclidean")[0]
+        nearest = np.sort(distances.argpartition(_BLOCK_ROWS - 1)[:_BLOCK_ROWS])
+        blocks.append(observations.subset(shuffled[start + nearest]))
+    return blocks
