@@ -77,7 +77,7 @@ def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
         raise click.UsageError("Give a number for --noise or a column for --noise-std, not both.")
     if options["output"] == Path("-"):
         raise click.UsageError("The model cannot go to standard output; give --output a file's name.")
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for owner, names in _MODEL_OPTIONS.items():
         for name in names:
             if (value := options.pop(name)) is not None:

@@ -46,7 +46,7 @@ class NoiseLevels(NoiseFamily):
 
 
 class VaryingNoise(NoiseFamily):
-    """The log standard deviation has a slope along the target's main direction, and a small one along each feature."""
+    """The log standard deviation slopes along the target's main direction, and a little along each feature."""
 
     def __init__(self, layout: Layout, *, optional: bool) -> None:
         self._layout = layout
