@@ -32,6 +32,7 @@ class Matern(Radial):
     variance: float = 1.0
     level_variance: float | None = None
     """Of the constant level. None makes it a flat term."""
+    rotation: Array | None = None
 
     @property
     def smoothness(self) -> float:

@@ -11,6 +11,7 @@ from math import floor
 from typing import ClassVar
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from sipreg.arrays import TINY, Array
 from sipreg.covariances.radial import Radial
@@ -23,6 +24,7 @@ _NEAR_INTEGER = 0.05
 class PowerLaw(Radial):
     regularity: float
     length_scales: Array | None = None
+    rotation: Array | None = None
     definite: ClassVar[bool] = False
 
     @property
@@ -64,3 +66,43 @@ class PowerLaw(Radial):
         if falling != 1:
             squares *= falling
         return squares
+
+
+@dataclass(frozen=True)
+class BentPowerLaw(Radial):
+    """A power law of one regularity a at short distances and another, b, at long ones; both are below 1.
+
+    u = (s / bend²)^a,  φ(s) = −((1 + u)^(b/a) − 1) / b
+    """
+
+    regularity: float
+    far_regularity: float
+    bend: float
+    """The distance at which one gives way to the other."""
+    length_scales: Array | None = None
+    rotation: Array | None = None
+    definite: ClassVar[bool] = False
+
+    @property
+    def smoothness(self) -> float:
+        return self.regularity
+
+    @property
+    def flat_degree(self) -> int:
+        return 0
+
+    def profile(self, squares: Array, derivative: int = 0) -> Array:
+        near, far = self.regularity, self.far_regularity
+        if not derivative:
+            squares **= near
+            squares *= self.bend ** (-2 * near)
+            values = np.log1p(squares, out=squares)
+            values *= far / near
+            return np.multiply(np.expm1(values, out=values), -1 / far, out=values)
+        # The n-th derivative is (1 + u)^(b/a) / sⁿ times a polynomial in w = u / (1 + u).
+        w = Polynomial([0, 1])
+        factor = -w
+        for step in range(1, derivative):
+            factor = (far * w - step) * factor + near * w * (1 - w) * factor.deriv()
+        u = (squares / self.bend**2) ** near
+        return (1 + u) ** (far / near) * factor(u / (1 + u)) / squares**derivative

@@ -4,6 +4,7 @@
 """
 
 from abc import abstractmethod
+from collections import defaultdict
 from itertools import product, zip_longest
 from math import factorial
 
@@ -12,12 +13,14 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.base import Covariance
 from sipreg.data import Order
-from sipreg.linalg import squared_distances
+from sipreg.linalg import matmul, squared_distances
 
 
 class Radial(Covariance):
     length_scales: Array | None
     """(D,): distances are measured in these, if given."""
+    rotation: Array | None = None
+    """(D, D): orthonormal columns, along which the length scales lie. None is the features' own axes."""
 
     @abstractmethod
     def profile(self, squares: Array, derivative: int = 0) -> Array:
@@ -37,6 +40,8 @@ class Radial(Covariance):
         return values
 
     def scaled(self, points: Array) -> Array:
+        if self.rotation is not None:
+            points = matmul(points, self.rotation)
         return points if self.length_scales is None else points / self.length_scales
 
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
@@ -46,8 +51,26 @@ class Radial(Covariance):
             values = self.profile(squared_distances(first, second, exact=self.smoothness < 1))
             return np.add(values, self.constant, out=values) if self.constant else values
         orders = [a + b for a, b in zip_longest(first_order, second_order, fillvalue=0)]
-        offsets = {d: 2 * np.subtract.outer(first[:, d], second[:, d]) for d in np.flatnonzero(orders)}
         squares = squared_distances(first, second, exact=True)
+        total = np.zeros_like(squares)
+        for scaled_orders, factor in self._chain_rule(orders, first.shape[1]).items():
+            total += (
+                (-1) ** sum(second_order) * factor * self._derivative(first, second, squares, scaled_orders)
+            )
+        return total
+
+    def _chain_rule(self, orders: list[int], features: int) -> dict[Order, float]:
+        """A derivative by the features, as a sum of derivatives by the scaled coordinates."""
+        jacobian, terms = self.scaled(np.eye(features)), {(0,) * features: 1.0}
+        for feature in np.repeat(np.arange(len(orders)), orders):
+            earlier, terms = terms, defaultdict(float)
+            for (order, factor), axis in product(earlier.items(), np.flatnonzero(jacobian[feature])):
+                terms[*order[:axis], order[axis] + 1, *order[axis + 1 :]] += factor * jacobian[feature, axis]
+        return terms
+
+    def _derivative(self, first: Array, second: Array, squares: Array, orders: Order) -> Array:
+        """∂ᵅφ by the scaled coordinates of the first points."""
+        offsets = {d: 2 * np.subtract.outer(first[:, d], second[:, d]) for d in np.flatnonzero(orders)}
         total = np.zeros_like(squares)
         for halves in product(*(range(orders[d] // 2 + 1) for d in offsets)):
             term = self.finite_profile(squares.copy(), sum(orders) - sum(halves))
@@ -55,5 +78,4 @@ class Radial(Covariance):
                 power = orders[d] - 2 * half
                 term *= factorial(orders[d]) / (factorial(half) * factorial(power)) * offset**power
             total += term
-        total *= (-1) ** sum(second_order) * np.prod(self.scaled(np.ones(len(orders))) ** orders)
         return total
