@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sipreg.data import Observations
+from sipreg.data import Observations, Sites
+from sipreg.data.observations import Repeats
 
 _BLOCK_ROWS = 160
 _BLOCKS = 18
@@ -27,3 +28,15 @@ def blocks_at_all_scales(observations: Observations) -> list[Observations]:
         nearest = np.sort(distances.argpartition(_BLOCK_ROWS - 1)[:_BLOCK_ROWS])
         blocks.append(observations.subset(shuffled[start + nearest]))
     return blocks
+
+
+def cell_means(observations: Observations, side: float) -> Observations:
+    """The weighted mean of the rows in each cube of a grid, placed at their centroid. No row may be exact."""
+    points, precisions = observations.sites.points, 1 / observations.noise
+    places = ((points - points.min(axis=0)) / side).astype(np.intp)
+    cells = np.unique(np.ravel_multi_index(tuple(places.T), places.max(axis=0) + 1), return_inverse=True)[1]
+    totals = np.bincount(cells, precisions)
+    values, *centroids = (
+        np.bincount(cells, precisions * c) / totals for c in (observations.values, *points.T)
+    )
+    return Observations(Sites(np.column_stack(centroids)), values, 1 / totals, Repeats.none(len(totals)))

@@ -118,7 +118,9 @@ class Comparable(Radial):
 class PowerLaws(Rotated):
     """Normalised at a typical distance, so that λ need not move when the shape does."""
 
-    def __init__(self, features: int, distance: float, regularity: float | None, *, anisotropic: bool) -> None:
+    def __init__(
+        self, features: int, distance: float, regularity: float | None, *, anisotropic: bool
+    ) -> None:
         super().__init__(features, anisotropic=anisotropic)
         self._distance, self._regularity = distance, regularity
         if regularity is None:

@@ -1,0 +1,94 @@
+"""Learn a large map's covariance from a few small blocks of its rows, whose likelihoods add.
+
+Neighbouring rows alone favour a smooth model, which then swings wildly across holes. So the blocks span
+every scale, from the spacing to the extent. Where no one power law fits them all, a bent one is taken.
+Small blocks of very noisy rows show little, so those rows are first averaged over small cells.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg.covariances import Matern
+from sipreg.data import Observations
+from sipreg.inference import Model, Scales
+from sipreg.selection.blocks import blocks_at_all_scales, cell_means
+from sipreg.selection.likelihood import RATIO, Problem
+from sipreg.selection.noise import NoiseFamily
+from sipreg.selection.rotated import BentPowerLaws, Comparable, PowerLaws, RotatedMatern
+from sipreg.selection.search import Optimum, climb
+
+_BEND_COST = 3.0  # In log evidence.
+_LEAST_PER_CELL, _FEWEST_CELLS = 3, 1000
+_NUS = (1.5, 0.5, 2.5)
+
+
+class MapModel(NamedTuple):
+    model: Model
+    log_ratio: float | None
+    """A guess of log λ, unless the scales fix it."""
+
+
+def learn_map(
+    regularity: float | None,
+    noise: NoiseFamily,
+    scales: Scales,
+    observations: Observations,
+    *,
+    anisotropic: bool = True,
+) -> MapModel:
+    """A power law of this regularity. If that is None it is learned, and may change with distance."""
+    blocks, features = blocks_at_all_scales(observations), observations.sites.points.shape[1]
+    distance = float(np.median([block.sites.points.std(axis=0).max() for block in blocks])) / 4 or 1.0
+
+    def optimum(kind: type[PowerLaws], earlier: Optimum | None) -> Optimum:
+        family = kind(features, distance, regularity, anisotropic=anisotropic)
+        return climb(Problem(family, noise, scales, observations), blocks, earlier)
+
+    best = optimum(PowerLaws, None)
+    if side := _cell_side(best, distance, observations):
+        blocks = blocks_at_all_scales(cell_means(observations, side))
+        best = optimum(PowerLaws, best)
+    if regularity is None:
+        bent = optimum(BentPowerLaws, best)
+        best = bent if bent.log_evidence > best.log_evidence + _BEND_COST else best
+    return _map_model(best)
+
+
+def learn_matern_map(
+    template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations
+) -> MapModel:
+    """`learned` names what is not as in the template: "nu", "length", "lengths" and "variance"."""
+    blocks = blocks_at_all_scales(observations)
+    optima: list[Optimum] = []
+    for nu in _NUS if "nu" in learned else [template.nu]:
+        problem = Problem(RotatedMatern(replace(template, nu=nu), learned), noise, scales, observations)
+        optima.append(climb(problem, blocks, optima[0] if optima else None))
+    return _map_model(max(optima, key=lambda optimum: optimum.log_evidence))
+
+
+def _cell_side(optimum: Optimum, distance: float, observations: Observations) -> float | None:
+    """Of cells whose means are as noisy as the function's second differences are large. None if not worth it.
+
+    The law is normalised so that those have the variance 2 (side / distance)^2η.
+    """
+    noise, widths = observations.noise, np.ptp(observations.sites.points, axis=0)
+    if RATIO not in optimum.values or noise.ndim > 1 or not noise.all() or not widths.all():
+        return None
+    power, spacing = (
+        2 * optimum.model().covariance.smoothness,
+        (widths.prod() / len(noise)) ** (1 / len(widths)),
+    )
+    excess = np.exp(optimum.values[RATIO][0]) * np.median(noise) / (2 * (spacing / distance) ** power)
+    rows = min(excess ** (len(widths) / (len(widths) + power)), len(noise) / _FEWEST_CELLS)
+    usable = rows >= _LEAST_PER_CELL and observations.sites.orders is None
+    return float(spacing * rows ** (1 / len(widths))) if usable else None
+
+
+def _map_model(optimum: Optimum) -> MapModel:
+    model, factor = optimum.model(), 1.0
+    if isinstance(covariance := model.covariance, Comparable):
+        model, factor = replace(model, covariance=covariance.law), covariance.factor
+    log_ratio = optimum.values.get(RATIO)
+    return MapModel(model, None if log_ratio is None else float(log_ratio[0] - np.log(factor)))
