@@ -1,6 +1,8 @@
 """The peers, each set up as its docs advise: fit, then predict a new observation's mean and std."""
 
 import numpy as np
+from scipy.interpolate import make_smoothing_spline
+from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
@@ -36,6 +38,47 @@ def botorch(X: Array, y: Array, Z: Array) -> Band:
     with torch.no_grad():
         posterior = model.posterior(queries, observation_noise=True)
         return posterior.mean.numpy().ravel(), posterior.variance.sqrt().numpy().ravel()
+
+
+def gpboost(X: Array, y: Array, Z: Array, *, isotropic: bool = True) -> Band:
+    """Its Vecchia model with the default Matérn 3/2."""
+    from gpboost import GPModel
+
+    X, Z = (X, Z) if isotropic else _to_unit_cube(X, Z)
+    model = GPModel(gp_coords=X, cov_function="matern" if isotropic else "matern_ard", gp_approx="vecchia")
+    model.fit(y=(y - y.mean()) / y.std())
+    result = model.predict(gp_coords_pred=Z, predict_var=True, predict_response=True)
+    return y.mean() + y.std() * result["mu"], y.std() * np.sqrt(result["var"])
+
+
+def celerite(X: Array, y: Array, Z: Array) -> tuple[Array]:
+    """Matérn 3/2, optimised as in its tutorial. Only the mean: its variance needs an N × M matrix."""
+    import celerite2
+
+    order = X[:, 0].argsort()
+    x, y = X[order, 0], y[order]
+
+    def process(logs: Array) -> celerite2.GaussianProcess:
+        amplitude, length, noise = np.exp(logs)
+        result = celerite2.GaussianProcess(
+            celerite2.terms.Matern32Term(sigma=amplitude, rho=length), mean=y.mean()
+        )
+        result.compute(x, yerr=noise, quiet=True)
+        return result
+
+    start = np.log([y.std(), np.ptp(x) / 10, y.std() / 10])
+    bounds = [(log - 4, log + 4) for log in start]
+    best = minimize(
+        lambda logs: -process(logs).log_likelihood(y) / len(y), start, method="L-BFGS-B", bounds=bounds
+    ).x
+    order = Z[:, 0].argsort()
+    return (process(best).predict(y, t=Z[order, 0])[order.argsort()],)
+
+
+def smoothing_spline(X: Array, y: Array, Z: Array) -> tuple[Array]:
+    """In units of 30 spacings: on the unit interval it finds the problem ill-posed."""
+    order, unit = X[:, 0].argsort(), 30 * np.ptp(X) / len(X)
+    return (make_smoothing_spline(X[order, 0] / unit, y[order])(Z[:, 0] / unit),)
 
 
 def _to_unit_cube(X: Array, Z: Array) -> tuple[Array, Array]:

@@ -79,6 +79,25 @@ def sobol(X: Array) -> Array:
     return np.prod((np.abs(4 * X - 2) + damping) / (1 + damping), axis=1)
 
 
+def chirp(X: Array) -> Array:
+    return np.sin(12 * X[:, 0] + 18 * X[:, 0] ** 2) + X[:, 0]
+
+
+def hills(X: Array) -> Array:
+    return np.sin(7 * X[:, 0]) * np.cos(5 * X[:, 1]) + np.exp(-30 * ((X[:, :2] - 0.6) ** 2).sum(axis=1))
+
+
+def terrain(X: Array) -> Array:
+    """A rough field: 300 plane waves whose spectrum is that of η = 0.6, over three decades."""
+    random, total = np.random.default_rng(7), np.zeros(len(X))
+    for frequency in np.geomspace(2, 2000, 300):
+        angle, phase = random.uniform(0, 2 * np.pi, 2)
+        total += frequency**-0.6 * np.cos(
+            frequency * (X[:, 0] * np.cos(angle) + X[:, 1] * np.sin(angle)) + phase
+        )
+    return total
+
+
 def simulate(
     function: Callable[[Array], Array], rows: int, features: int, noise: float, seed: int = 0
 ) -> Split:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from reference import assert_same_fit, paper_model, wave, wavy
@@ -144,3 +145,25 @@ def test_gradients_improve_the_fit_for_every_kind_of_noise(model, noise, slope_n
 def test_bad_gradients_are_refused(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*wavy(9), **arguments)
+
+
+@pytest.mark.parametrize("model", [paper_model(2.5), SIPRegressor(), MaternRegressor()], ids=repr)
+def test_exact_slopes_are_integrated_from_one_noisy_value(model):
+    x = np.linspace(0, 3, 12)[:, None]
+    model.set_params(noise=0.1).fit([[0.0]], [0.0], gradients=np.cos(x), gradient_points=x, gradient_std=0)
+    f = model.posterior(x)
+    assert_allclose([f.mean, f.std], [np.sin(x[:, 0]), np.full(12, 0.1)], atol=0.03)
+
+
+def test_a_minor_rough_model_does_not_block_the_slope():
+    models = [MaternRegressor().fit(*wavy(8, noise=0.2, seed=seed)) for seed in range(8)]
+    mixed = [model for model in models if model.nu_ > 1 and " 0.5 (" in model.summary()]
+    assert mixed
+    assert all(np.isfinite(model.posterior([[0.5]], derivative=1).std) for model in mixed)
+
+
+def test_gradient_columns_in_another_order_are_refused():
+    X, y = wavy(9, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="in order: a, b"):
+        paper_model().fit(frame, y, gradients=frame[["b", "a"]])

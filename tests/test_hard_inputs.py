@@ -72,9 +72,9 @@ def test_honest_repeats_are_kept(estimator, kind):
         "counts": random.poisson(4, 400),
         "mostly zero": rare * random.exponential(size=400),
     }[kind]
-    model = estimator().fit(X, y)
+    model = estimator(noise="constant").fit(X, y)
     assert "400 used" in model.summary()
-    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.1)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
@@ -268,3 +268,41 @@ def test_a_failed_fit_leaves_the_earlier_one_whole(estimator):
 def test_a_dense_solve_beyond_memory_is_refused(estimator):
     with pytest.raises(MemoryError, match=r"500,000 rows needs 4,400.0 GB .* instead"):
         estimator(solver="dense").fit(*wavy(500_000, 2))
+
+
+@pytest.mark.parametrize(("frequency", "rows", "features"), [(20, 100, 5), (50, 200, 3), (20, 100, 3)])
+def test_quick_waves_along_one_feature_of_several_are_found(estimator, frequency, rows, features):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X = random.random((rows + 100, features))
+        truth = np.sin(frequency * X[:, 0])
+        model = estimator().fit(X[:rows], truth[:rows] + 0.05 * random.standard_normal(rows))
+        assert np.std(model.predict(X[rows:]) - truth[rows:]) < 0.12
+
+
+@pytest.mark.parametrize("wild", [[100], [-50], [-999, 999], [99_999]])
+def test_far_out_rows_do_not_hide_their_feature(estimator, wild):
+    X, y = wavy(200, 3)
+    extra = np.column_stack([wild, np.full((len(wild), 2), 0.5)])
+    model = estimator().fit(np.vstack([X[:100], extra]), np.append(y[:100], np.zeros(len(wild))))
+    assert np.std(model.predict(X[100:]) - wave(X[100:])) < 0.1
+
+
+def test_a_hopeless_row_beyond_the_range_is_as_if_absent():
+    X, y = wavy(50, 3)
+    model = paper_model(scaling="range")
+    clean = band(model.fit(X, y, noise_std=0.1), X)
+    model.fit(np.vstack([X, [5, 0.5, 0.5]]), np.append(y, 0), noise_std=np.append(np.full(50, 0.1), 1e6))
+    assert_same_fit(band(model, X), clean, 0.01)
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_a_few_equal_values_are_no_proof_of_a_constant(estimator, rows):
+    model = estimator().fit(np.arange(rows)[:, None], np.ones(rows))
+    assert np.ravel(model.predictive([[5]]).interval()).tolist() == [-np.inf, np.inf]
+
+
+def test_a_constant_column_with_a_large_offset(estimator):
+    X, y = wavy(20)
+    model = estimator().fit(np.column_stack([X, np.full(20, 1.7e9 + 0.1)]), y)
+    assert model.outside([[0.5, 1.7e9 + 150], [0.5, np.float32(1.7e9)]]).tolist() == [True, False]

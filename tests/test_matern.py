@@ -72,11 +72,12 @@ def test_fixed_parameters_match_scikit_learn(nu, lengths):
     assert_allclose([ours.level_, ours.level_std_], [solved @ y, np.sqrt(9 - 9 * solved.sum())], rtol=1e-6)
 
 
-def test_a_flat_level_is_the_limit_of_a_wide_one():
-    flat, wide = (worked_model(mean_std=std).fit(WORKED_X, WORKED_Y) for std in ("auto", 300))
+@pytest.mark.parametrize("width", [300, 1e9])
+def test_a_flat_level_is_the_limit_of_a_wide_one(width):
+    flat, wide = (worked_model(mean_std=std).fit(WORKED_X, WORKED_Y) for std in ("auto", width))
     assert_same_fit(*(model.predict([[-9], [0.3]], return_std=True) for model in (flat, wide)), 1e-3)
     assert_allclose([flat.level_, flat.level_std_], [wide.level_, wide.level_std_], rtol=1e-3)
-    restricted = wide.log_marginal_likelihood_ + np.log(300 * np.sqrt(2 * np.pi))
+    restricted = wide.log_marginal_likelihood_ + np.log(width * np.sqrt(2 * np.pi))
     assert flat.log_marginal_likelihood_ == pytest.approx(restricted, abs=1e-3)
 
 

@@ -15,7 +15,6 @@ from sipreg.selection.likelihood import RATIO, Likelihood, Problem
 from sipreg.selection.noise import VaryingNoise
 from sipreg.selection.search import Optimum
 from sipreg.selection.stretched import MaternFamily, StretchedPowerLaw
-from sipreg.solvers import DenseSolver
 
 FAMILIES = {
     "automatic": lambda layout: AutomaticFamily(layout, INGREDIENTS),
@@ -71,7 +70,7 @@ def test_likelihood_is_the_dense_solvers(likelihood):
     gaps = []
     for vector in vectors(likelihood):
         values = likelihood.problem.parameters.unpack(vector)
-        fit = Fit(Optimum(likelihood.problem, values, 0, 0).model(), likelihood.observations, DenseSolver)
+        fit = Fit(Optimum(likelihood.problem, values, 0, 0).model(), likelihood.observations)
         solved = evaluate(fit.solver, fit.scales, np.exp(values[RATIO])).log_likelihood[0]
         gaps.append(likelihood.at(vector).log_likelihood - solved)
     assert gaps[0] == pytest.approx(gaps[1], abs=1e-6)

@@ -1,4 +1,4 @@
-"""Errors that carry more than a message."""
+"""Errors that callers tell apart."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,3 +21,7 @@ class RowError(ValueError):
         """The message, with one label in place of each of `rows`."""
         names = ", ".join(str(label) for label in labels[:_MOST_ROWS_NAMED])
         return self.template.replace("{rows}", names + (", ..." if len(labels) > _MOST_ROWS_NAMED else ""))
+
+
+class BreakdownError(ValueError):
+    """An approximate solver cannot give sound variances for these data."""

@@ -64,7 +64,12 @@ def sipreg() -> None:
     default="auto",
     help="A number is a known standard deviation; 0 interpolates.",
 )
-@click.option("--solver", metavar="auto|NAME", default="auto", help="How the equations are solved.")
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "dense", "filter", "vecchia", "lowrank"]),
+    default="auto",
+    help="How the equations are solved.",
+)
 @reading_options
 def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
     """Fit a model to the table DATA and say how well it predicts.

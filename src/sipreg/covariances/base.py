@@ -35,6 +35,10 @@ class Covariance(ABC):
         origin = np.zeros((1, points.shape[1]))
         return np.full(len(points), self.block(origin, origin, order, order)[0, 0])
 
+    def scaled(self, points: Array) -> Array:
+        """Coordinates in which nearer points are more alike."""
+        return points
+
     def flat(self, sites: Sites) -> Array:
         """(N, terms): the flat terms at `sites`."""
         return monomials(sites, self.flat_degree)

@@ -106,9 +106,12 @@ class Learned(Covariance):
     def flat_degree(self) -> int:
         return 0
 
+    def scaled(self, points: Array) -> Array:
+        return self.radial.scaled(self.warp(points)[0])
+
     def regularity(self, points: Array) -> float:
         """The η of the pure power law that is as rough as this, within the gaps between `points`."""
-        scaled = self.radial.scaled(self.warp(points)[0])
+        scaled = self.scaled(points)
         squares = squared_distances(scaled, scaled, exact=True) + np.diag(np.full(len(points), np.inf))
         gap = np.sqrt(np.median(squares.min(axis=1))) if len(points) > 1 else 1.0
         coarse, fine = (

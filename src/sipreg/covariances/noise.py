@@ -34,10 +34,16 @@ class NoiseByOrder(NoiseField):
 
 @dataclass(frozen=True)
 class NoiseTrend(NoiseField):
-    """The noise's log standard deviation is linear in the squashed features."""
+    """The noise's log standard deviation: linear in the squashed features, plus a few cosines of each."""
 
     warp: Warp
     slopes: Array
+    waves: Array
+    """(D, waves)"""
 
     def factors(self, sites: Sites) -> Array:
-        return np.exp(2 * np.einsum("nd,d->n", self.warp.squashed(sites.points)[0], self.slopes))
+        squashed = self.warp.squashed(sites.points)
+        logs = np.einsum("nd,d->n", squashed[0], self.slopes)
+        if self.waves.any():
+            logs += np.einsum("ndk,dk->n", self.warp.waves(squashed, self.waves.shape[1])[0], self.waves)
+        return np.exp(2 * logs)

@@ -6,6 +6,7 @@ Maps give Taylor series (degree + 1, N, D) in the features.
 """
 
 from dataclasses import dataclass
+from math import factorial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from sipreg.arrays import Array
 from sipreg.covariances import series
 
 _LEAST_BEND = 1e-7
+_FAR = 10.0  # Ranges from the centre.
 _MARGIN = 0.1  # How far beyond its range a squashed feature can get.
 
 
@@ -34,6 +36,18 @@ def bend(places: Array, bends: Array, degree: int = 0) -> Array:
     return np.array(terms)
 
 
+def _bent(points: Array, bends: Array, degree: int) -> Array:
+    """Very far out, features first grow only as a logarithm, so that one wild row cannot swamp the others."""
+    far = np.maximum(np.abs(points) - _FAR, 0.0)
+    if not far.any():
+        return bend(points + 0.5, bends, degree)
+    signs = np.sign(points)
+    near = [points - signs * (far - np.log1p(far))]
+    near += [(-signs * (far > 0)) ** (n - 1) / (1 + far) ** n / n for n in range(1, degree + 1)]
+    bent = bend(near[0] + 0.5, bends, degree)
+    return series.compose([factorial(n) * term for n, term in enumerate(bent)], np.array(near))
+
+
 @dataclass(frozen=True)
 class Warp:
     """Features that span [−½, ½] become (bent − centre) / width."""
@@ -43,13 +57,13 @@ class Warp:
     width: Array
 
     def __call__(self, points: Array, degree: int = 0) -> Array:
-        bent = bend(points + 0.5, self.bends, degree)
+        bent = _bent(points, self.bends, degree)
         bent[0] -= self.centre
         return bent / self.width
 
     def squashed(self, points: Array, degree: int = 0) -> Array:
         """The same within the range, but levelling off smoothly just beyond it."""
-        bent = bend(points + 0.5, self.bends, degree)
+        bent = _bent(points, self.bends, degree)
         inside = np.minimum(np.maximum(bent[0], 0.0), 1.0)
         sides = np.sign(bent[0] - inside)
         decay = np.exp(np.abs(bent[0] - inside) / -_MARGIN)

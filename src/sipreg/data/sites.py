@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,20 @@ class Sites:
     @property
     def is_value(self) -> Mask:
         return np.ones(len(self), bool) if self.orders is None else ~self.orders.any(axis=1)
+
+    @cached_property
+    def ascending(self) -> Indices | slice:
+        """What sorts the sites by their first feature."""
+        column = self.points[:, 0]
+        return slice(None) if (column[1:] >= column[:-1]).all() else column.argsort()
+
+    def without(self, dropped: Mask) -> "Sites":
+        """The other sites. They keep their sort order, which is dear to find again."""
+        sites = self[~dropped]
+        if isinstance(order := vars(self).get("ascending"), np.ndarray):
+            places = np.where(dropped, -1, np.cumsum(~dropped) - 1)[order]
+            vars(sites)["ascending"] = places[places >= 0]
+        return sites
 
     def by_order(self) -> Iterator[tuple[Indices, Order]]:
         """The positions of the sites of each order that occurs."""

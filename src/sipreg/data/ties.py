@@ -8,7 +8,7 @@ dropping those rows would bias the mean.
 import numpy as np
 from scipy.special import erf
 
-from sipreg.arrays import Array, Indices, Mask
+from sipreg.arrays import Array, Indices
 from sipreg.data.sites import Sites
 
 RESOLUTION = 2.0**-23
@@ -18,30 +18,53 @@ _FEWEST_ROWS_TO_SEE_PASTING = 12  # Their counts share a factor by chance once i
 _COMMON_VALUE_SHARE = 0.1
 
 
-def site_labels(sites: Sites) -> Indices:
-    """Number the distinct sites in the order of their first rows."""
-    columns = [*sites.points.T, *(() if sites.orders is None else sites.orders.T)]
-    labels = np.zeros(len(sites), np.intp)
-    for column in columns if len(sites) else ():
-        labels = _ranks(labels * len(sites) + _levels(column), 0) if labels.any() else _levels(column)
-        if labels.max() == len(sites) - 1:
-            return np.arange(len(sites))
-    first_rows = np.unique(labels, return_index=True)[1]
-    return np.argsort(np.argsort(first_rows))[labels]
+def find(sites: Sites) -> tuple[Indices, Indices]:
+    """The rows that share a site, ascending, and for each the first row there."""
+    if len(sites) < 2:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    # Only rows that tie in the first column can tie in all, and each column thins them further.
+    first = sites.points[:, 0][sites.ascending]
+    close = first[1:] - first[:-1] <= _tolerance(first)
+    places = np.flatnonzero(np.append(close, False) | np.append(False, close))
+    rows = places if isinstance(sites.ascending, slice) else sites.ascending[places]
+    labels = np.cumsum(~close[places - 1] | (places == 0))
+    for column in (*sites.points.T[1:], *(() if sites.orders is None else sites.orders.T)):
+        if len(rows):
+            labels = _ranks(labels * len(sites) + _ranks(column[rows], _tolerance(column)), 0)
+            shared = np.bincount(labels)[labels] > 1
+            rows, labels = rows[shared], labels[shared]
+    order = rows.argsort()
+    _, firsts, site = np.unique(labels[order], return_index=True, return_inverse=True)
+    return rows[order], rows[order][firsts][site]
 
 
-def originals(site: Indices, values: Array, variances: Array) -> Indices:
-    """For each row, the row that stands for it: itself, or the most precise row that it copies."""
-    level = _levels(values)
-    kind = _ranks(site * len(site) + level, 0)  # Rows of one kind are identical.
+def originals(
+    site: Indices, values: Array, variances: Array, all_values: Array, all_variances: Array
+) -> Indices:
+    """For each tied row, the one that stands for it: itself, or the most precise row that it copies."""
+    tolerance = _tolerance(all_values)
+    kind = _ranks(site * len(site) + _ranks(values, tolerance), 0)  # Rows of one kind are identical.
+    if kind.max() == len(kind) - 1:
+        return np.arange(len(kind))
     order = np.lexsort((variances, kind))
     counts = np.bincount(kind)
     starts = np.cumsum(counts) - counts
     first = order[starts]
 
-    pastes = np.gcd.reduce(counts) if len(counts) >= _FEWEST_ROWS_TO_SEE_PASTING else 1
-    repeats = counts // pastes
-    kept = np.where(_repeat_by_chance(site[first], values[first], level[first], repeats), repeats, 1)
+    used = np.sort(all_values[all_variances < np.inf])
+    pasted = len(used) == len(values) and len(counts) >= _FEWEST_ROWS_TO_SEE_PASTING
+    repeats = counts // (np.gcd.reduce(counts) if pasted else 1)
+    site = np.unique(site[first], return_inverse=True)[1]
+    honest = _repeat_by_chance(site, values[first], repeats, _step(used, tolerance))
+
+    # A value that many sites have is common, however fine the others are. Untied rows are a site each.
+    level = _ranks(values[first], tolerance)
+    rows_with_value = used.searchsorted(values[first] + 2 * tolerance, "right") - used.searchsorted(
+        values[first] - 2 * tolerance
+    )
+    sites_with_value = rows_with_value - np.bincount(level, counts - 1)[level]
+    common = sites_with_value >= max(3, _COMMON_VALUE_SHARE * (len(used) - len(values) + site.max() + 1))
+    kept = np.where(honest | (common & (len(counts) > site.max() + 1)), repeats, 1)
 
     place = np.arange(len(order)) - starts[kind[order]]
     original = np.empty_like(order)
@@ -49,37 +72,34 @@ def originals(site: Indices, values: Array, variances: Array) -> Indices:
     return original
 
 
-def _repeat_by_chance(site: Indices, values: Array, level: Indices, repeats: Indices) -> Mask:
-    """Which of these distinct rows, seen `repeats` times each, are honest replicates."""
+def _repeat_by_chance(site: Indices, values: Array, repeats: Indices, step: float) -> bool:
+    """Whether rounding to `step` explains how often these distinct rows are repeated."""
     rows_at_site = np.bincount(site, repeats)
     equal_pairs = float((repeats * (repeats - 1.0)).sum() / 2)
     unequal_pairs = float((rows_at_site * (rows_at_site - 1)).sum() / 2) - equal_pairs
-    if not unequal_pairs or not equal_pairs:
-        return np.zeros(len(site), bool)
-
+    if not unequal_pairs or not step:
+        return False
     # Where rounded replicates differ, the size of the differences says how often they should not.
-    step = _step(values[np.unique(level, return_index=True)[1]])
     deviations = values - (np.bincount(site, repeats * values) / rows_at_site)[site]
-    mean_square = (rows_at_site[site] * repeats * deviations**2).sum() / unequal_pairs
-    excess = mean_square / step**2 - 1 if step else np.inf
-    chance = erf(1 / np.sqrt(8 * excess)) if excess > 0.1 else 1.0
-    expected = unequal_pairs * chance / (1 - chance) if chance < 1 else np.inf
-    if equal_pairs <= 2 * expected + 3 * np.sqrt(expected):
-        return np.ones(len(site), bool)
-    sites_with_value = np.bincount(level)[level]
-    return sites_with_value >= max(3, _COMMON_VALUE_SHARE * len(rows_at_site))
+    excess = (rows_at_site[site] * repeats * deviations**2).sum() / unequal_pairs / step**2 - 1
+    if excess < 0.1:
+        return True
+    chance = erf(1 / np.sqrt(8 * excess))
+    expected = unequal_pairs * chance / (1 - chance)
+    return bool(equal_pairs <= 2 * expected + 3 * np.sqrt(expected))
 
 
-def _step(ascending: Array) -> float:
-    """The step to which these distinct values are rounded, or 0."""
+def _step(ascending: Array, tolerance: float) -> float:
+    """The step to which these values are rounded, or 0."""
     gaps = np.diff(ascending)
-    multiples = gaps / gaps.min()
-    return float(gaps.min()) if np.abs(multiples - multiples.round()).max() < 0.01 else 0.0
+    gaps = gaps[gaps > tolerance]
+    multiples = gaps / gaps.min(initial=np.inf)
+    return float(gaps.min()) if len(gaps) and np.abs(multiples - multiples.round()).max() < 0.01 else 0.0
 
 
-def _levels(column: Array) -> Indices:
+def _tolerance(column: Array | Indices) -> float:
     # The second bound keeps a dense column of very many rows from chaining into one level.
-    return _ranks(column, float(column.max() - column.min()) * min(RESOLUTION, 0.01 / len(column)))
+    return float(column.max() - column.min()) * min(RESOLUTION, 0.01 / len(column))
 
 
 def _ranks(column: Array | Indices, tolerance: float) -> Indices:

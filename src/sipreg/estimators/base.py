@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sipreg.arrays import Array, Mask
+from sipreg.arrays import Array, Indices, Mask
 from sipreg.covariances.learned import Learned
 from sipreg.data import Observations, Order, Query, Rows, Sites
-from sipreg.distributions import Distribution, KnownMarginals
+from sipreg.distributions import Distribution, KnownMarginals, Mixture
 from sipreg.estimators import inputs, storage, summary
 from sipreg.estimators.prediction import Prediction
 from sipreg.estimators.training import Slopes, Training, Units
-from sipreg.inference import Model, NewNoise, Posterior, held_out
+from sipreg.inference import Fit, NewNoise, Posterior, held_out, hold_out
 from sipreg.inference.noise_level import noise_distribution, pole_weights
+from sipreg.selection.choice import choose_fits
+from sipreg.selection.priors import Prior
 from sipreg.solvers import SOLVERS
 
 
@@ -37,7 +39,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
     def _measure_units(self, training: Training) -> Units: ...
 
     @abstractmethod
-    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]: ...
+    def _prior(self, observations: Observations, training: Training, units: Units) -> Prior: ...
 
     @abstractmethod
     def _describe(self) -> list[tuple[str, str]]:
@@ -79,13 +81,18 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             X = inputs.features(self, X, reset=True).copy()
             name = getattr(y, "name", None)
             y = inputs.target(self, y, len(X)).copy()
-            noise = self._row_noise(len(X), sample_weight, noise_std, noise_cov)
+            noise = inputs.row_noise(self.noise, len(X), sample_weight, noise_std, noise_cov)
             slopes = self._slopes(X, gradients, gradient_points, gradient_std)
             training = Training(X, y, *noise, slopes)
             residuals = self._less_baseline(training)
             units = self._measure_units(residuals)
             rows = residuals.rows(units)
-            self._solve(training, units, rows, self._choose_models(rows.merged, training, units))
+            self._adopt(
+                training,
+                units,
+                rows,
+                choose_fits(self._prior(rows.merged, training, units), self.solver, rows.merged),
+            )
         except BaseException:  # A fit that fails or is interrupted leaves the earlier one whole.
             self.__dict__ = before
             raise
@@ -130,18 +137,12 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         """
         model = self._ready(X)
         order = inputs.derivative_order(derivative, model.n_features_in_)
-        smoothness = min(fit.solver.covariance.smoothness for fit in model._posterior.fits)
-        if sum(order) >= smoothness:
-            raise ValueError(
-                f"A derivative of order {sum(order)} has no band: a process of regularity {smoothness:.3g} or less "
-                f"has derivatives only below that order. Fit with a regularity above {sum(order)}, "
-                "or take the mean's derivative from predict."
-            )
+        posterior = model._posterior.differentiable(sum(order))
         sites, shift = model._locate(X, order)
         if weights is not None:
             weights = inputs.combination_weights(weights, len(sites))
             shift = weights @ shift
-        return Prediction(model._posterior, Query(sites, weights), None, model._units.factor(order), shift)
+        return Prediction(posterior, Query(sites, weights), None, model._units.factor(order), shift)
 
     def predictive(
         self, X: ArrayLike, *, noise_std: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -181,13 +182,22 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         With `groups`, one label for each row, the rows that share its label are left out too.
         """
         check_is_fitted(self)
-        X, labels = self._training.X, None
-        if groups is not None:  # Observed slopes stay in: each is a group of its own.
-            labels = np.append(inputs.group_labels(groups, len(X)), np.arange(len(X), len(self._rows)))
-        mixture = held_out(self._posterior, self._rows, labels)[: len(X)]
-        return KnownMarginals(
-            mixture.transformed(self._units.spread, self._units.level + self._baseline(X, ()))
-        )
+        rows = np.arange(len(self.y_train_))
+        return self._in_units(held_out(self._posterior, self._rows, self._labels(groups))[: len(rows)], rows)
+
+    def validation(self, groups: ArrayLike | None = None) -> tuple[Indices, Distribution]:
+        """Some training rows, and their targets' distribution given other rows. It works at any size.
+
+        Under the dense solver this is `leave_one_out`, for the rows that count. Under the others, about 2,000
+        rows are left out together, in whole groups.
+        """
+        check_is_fitted(self)
+        labels = self._labels(groups)
+        if self.solver_ == "dense":
+            rows = np.flatnonzero(self._rows.counted[: len(self.y_train_)])
+            return rows, self._in_units(held_out(self._posterior, self._rows, labels)[rows], rows)
+        rows, mixture = hold_out(self._posterior.leader, self._rows, labels)
+        return rows, self._in_units(mixture, rows)
 
     def outside(self, X: ArrayLike) -> Mask:
         """Which rows lie beyond a feature's range, or have more leverage than any training row."""
@@ -239,12 +249,36 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             None if names is None else list(names), self.target_name_, self.date_features_
         )
         saved = storage.SavedModel(
-            type(self).__name__, self._saved_parameters(), labels, self._training, self._units, self._models
+            type(self).__name__,
+            self._saved_parameters(),
+            labels,
+            self._training,
+            self._units,
+            [fit.model for fit in self._posterior.fits],
         )
         storage.write(path, saved)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_posterior")
+        return hasattr(self, "_fitted")
+
+    @property
+    def _posterior(self) -> Posterior:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._fitted
+
+    def _labels(self, groups: ArrayLike | None) -> Indices | None:
+        """Observed slopes stay in: each is a group of its own."""
+        size = len(self.y_train_)
+        return (
+            None
+            if groups is None
+            else np.append(inputs.group_labels(groups, size), np.arange(size, len(self._rows)))
+        )
+
+    def _in_units(self, mixture: Mixture, rows: Indices) -> Distribution:
+        level = self._units.level + self._baseline(self.X_train_[rows], ())
+        return KnownMarginals(mixture.transformed(self._units.spread, level))
 
     def _saved_parameters(self) -> dict[str, Any]:
         return self.get_params()
@@ -255,32 +289,8 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             self.feature_names_in_ = np.array(saved.labels.features, object)
         self.target_name_, self.date_features_ = saved.labels.target, saved.labels.dates
         rows = self._less_baseline(saved.training).rows(saved.units)
-        self._solve(saved.training, saved.units, rows, saved.models)
+        self._adopt(saved.training, saved.units, rows, [Fit(model, rows.merged) for model in saved.models])
         return self
-
-    def _row_noise(
-        self,
-        rows: int,
-        sample_weight: ArrayLike | None,
-        noise_std: ArrayLike | None,
-        noise_cov: ArrayLike | None,
-    ) -> tuple[Array, bool]:
-        """The rows' variances or covariance, and whether they are known outright."""
-        known = not isinstance(self.noise, str)
-        if sum(part is not None for part in (sample_weight, noise_std, noise_cov)) > 1:
-            raise ValueError("Give only one of sample_weight, noise_std and noise_cov.")
-        if known and (noise_std is not None or noise_cov is not None):
-            raise ValueError(f"The noise is given twice: by noise={self.noise!r}, and row by row.")
-        if noise_std is not None:
-            return inputs.per_row("noise_std", noise_std, rows) ** 2, True
-        if noise_cov is not None:
-            return inputs.noise_covariance(noise_cov, rows), True
-        variances = np.ones(rows) if sample_weight is None else inputs.relative_variances(sample_weight, rows)
-        if not (variances < np.inf).any():
-            raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
-        if known:
-            np.multiply(variances, float(self.noise) ** 2, out=variances, where=variances < np.inf)
-        return variances, known
 
     def _slopes(
         self, X: Array, gradients: ArrayLike | None, points: ArrayLike | None, stds: ArrayLike | None
@@ -291,6 +301,13 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
             return None
         if stds is None:
             stds = 0.0 if self.noise == 0 else "auto"
+        names = list(getattr(self, "feature_names_in_", ()))
+        if (
+            names
+            and (columns := list(getattr(gradients, "columns", ()))) != names
+            and set(columns) & set(names)
+        ):
+            raise ValueError(f"The columns of gradients must be those of X, in order: {', '.join(names)}.")
         points = X if points is None else inputs.features(self, points, reset=False)
         return inputs.slopes(points, gradients, None if isinstance(stds, str) and stds == "auto" else stds)
 
@@ -318,10 +335,9 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
 
     def _less_baseline(self, training: Training) -> Training:
         if training.slopes is not None:
-            self._baseline(
-                training.slopes.points, (1,)
-            )  # Refuses a baseline whose slope is not known to be 0.
-        return replace(training, y=training.y - self._baseline(training.X, ()))
+            self._baseline(training.slopes.points, (1,))  # Refuses a baseline of unknown slope.
+        baseline = self._baseline(training.X, ())
+        return replace(training, y=training.y - baseline) if np.any(baseline) else training
 
     @property
     def _names(self) -> list[str]:
@@ -331,17 +347,19 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
 
     def _ready(self, X: ArrayLike) -> Self:
         """The model to predict with."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        _ = self._posterior
         return self
 
-    def _solve(self, training: Training, units: Units, rows: Rows, models: list[Model]) -> None:
-        posterior = Posterior.of(models, rows.merged, SOLVERS["dense"])
-        self._training, self._units, self._rows, self._models = training, units, rows, models
-        self._posterior = posterior
+    def _adopt(self, training: Training, units: Units, rows: Rows, fits: list[Fit]) -> None:
+        self._training, self._units, self._rows = training, units, rows
+        self._fitted = posterior = Posterior(fits)
         self._typical_noise = training.typical_variance / training.noise_unit(units)
         self.X_train_, self.y_train_ = training.X, training.y
-        sites = rows.sites[: len(training.y)] if len(rows) else Sites(np.zeros((1, len(units.width))))
+        sites = (
+            rows.sites[: len(training.y) : 1 + len(rows) // 5000]
+            if len(rows)
+            else Sites(np.zeros((1, len(units.width))))
+        )
         variances = posterior.noise_variance(sites)
         median = int(variances.argsort()[len(variances) // 2])
         self._typical_site = sites[median : median + 1]

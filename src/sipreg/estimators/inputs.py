@@ -76,6 +76,31 @@ def per_row(name: str, values: ArrayLike, rows: int) -> Array:
     return array
 
 
+def row_noise(
+    noise: str | float,
+    rows: int,
+    sample_weight: ArrayLike | None,
+    noise_std: ArrayLike | None,
+    noise_cov: ArrayLike | None,
+) -> tuple[Array, bool]:
+    """The rows' variances or covariance, and whether they are known outright."""
+    known = not isinstance(noise, str)
+    if sum(part is not None for part in (sample_weight, noise_std, noise_cov)) > 1:
+        raise ValueError("Give only one of sample_weight, noise_std and noise_cov.")
+    if known and (noise_std is not None or noise_cov is not None):
+        raise ValueError(f"The noise is given twice: by noise={noise!r}, and row by row.")
+    if noise_std is not None:
+        return per_row("noise_std", noise_std, rows) ** 2, True
+    if noise_cov is not None:
+        return noise_covariance(noise_cov, rows), True
+    variances = np.ones(rows) if sample_weight is None else relative_variances(sample_weight, rows)
+    if not (variances < np.inf).any():
+        raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
+    if known:
+        np.multiply(variances, float(noise) ** 2, out=variances, where=variances < np.inf)
+    return variances, known
+
+
 def relative_variances(sample_weight: ArrayLike, rows: int) -> Array:
     weights = per_row("sample_weight", sample_weight, rows)
     return np.divide(1.0, weights, out=np.full(rows, np.inf), where=weights > 0)

@@ -17,12 +17,12 @@ from sipreg.distributions import variance_factor
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.training import Training, Units
-from sipreg.inference import Model, Scales
+from sipreg.inference import Scales
 from sipreg.inference.scales import evaluate
-from sipreg.selection.layout import Layout
-from sipreg.selection.matern import choose_matern
-from sipreg.selection.noise import NoiseFamily, VaryingNoise
+from sipreg.selection.choice import choose_fits
+from sipreg.selection.matern import MaternPrior
 
+_WIDE_LEVEL = 3e3  # Times the range of the target.
 _FAR_AWAY = 1e9  # Length scales.
 _PRIOR_PARAMETERS = ("nu", "length_scale", "amplitude", "mean_std")
 
@@ -51,7 +51,7 @@ class MaternRegressor(ProcessRegressor):
     noise : "auto", "constant", "varying", or a standard deviation
         With learned length scales, "auto" lets it vary where the data show that. 0 interpolates.
     prior_mean : None, a number, or a function from an (M, D) array to M values
-    solver : "auto" or "dense"
+    solver : "auto", "dense", "vecchia" or "lowrank"
 
     Attributes
     ----------
@@ -85,7 +85,10 @@ class MaternRegressor(ProcessRegressor):
 
     @property
     def length_scale_(self) -> Array:
-        return self._covariance.length_scales * self._units.lengths
+        """Along each feature's own axis."""
+        return self._units.lengths / np.linalg.norm(
+            self._covariance.scaled(np.eye(self.n_features_in_)), axis=1
+        )
 
     @property
     def amplitude_(self) -> float:
@@ -111,6 +114,8 @@ class MaternRegressor(ProcessRegressor):
         jacobian = (rows.counted.sum() - fit.solver.flat.rank) * np.log(units.spread)
         if rows.sites.orders is not None:
             jacobian -= rows.sites.orders[rows.counted].sum(axis=0) @ np.log(units.lengths)
+        if fit.solver.flat.rank and not isinstance(self.mean_std, str):
+            jacobian += np.log(np.sqrt(2 * np.pi) * self.mean_std) + (self.level_ / self.mean_std) ** 2 / 2
         return float(evaluate(fit.solver, fit.scales, ratios).log_likelihood.max() - jacobian)
 
     def parameters_along(self, feature: int = 0) -> MaternParameters:
@@ -176,12 +181,18 @@ class MaternRegressor(ProcessRegressor):
             return self
         self._require_fixed(_PRIOR_PARAMETERS)
         prior = clone(self)
+        prior._prior_mean = self.prior_mean
         X = inputs.features(prior, X, reset=True)
         noise = 0.0 if isinstance(self.noise, str) else float(self.noise)
         training = Training(X[:1], np.zeros(1), np.full(1, noise**2), noise_known=True)
         units = Units(X.mean(axis=0), np.ones(X.shape[1]), 0.0, 1.0)
         rows = training.rows(units).none()
-        prior._solve(training, units, rows, prior._choose_models(rows.merged, training, units))
+        prior._adopt(
+            training,
+            units,
+            rows,
+            choose_fits(prior._prior(rows.merged, training, units), "dense", rows.merged),
+        )
         return prior
 
     def _check_parameters(self) -> None:
@@ -197,36 +208,48 @@ class MaternRegressor(ProcessRegressor):
         if not (constant is None or callable(constant) or inputs.is_finite(constant)):
             raise ValueError(f"prior_mean must be None, a number or a function, not {constant!r}.")
 
+    def _less_baseline(self, training: Training) -> Training:
+        self._prior_mean = self.prior_mean  # Predictions keep the one that was fitted with.
+        return super()._less_baseline(training)
+
     def _baseline(self, X: Array, order: Order) -> Array | float:
-        if not callable(self.prior_mean):
-            return 0.0 if any(order) else float(self.prior_mean or 0.0)
+        if not callable(self._prior_mean):
+            return 0.0 if any(order) else float(self._prior_mean or 0.0)
         if any(order):
             raise ValueError(
                 "The derivatives of a prior_mean function are unknown. Subtract it from y instead."
             )
-        values = np.asarray(self.prior_mean(X), float)
+        values = np.asarray(self._prior_mean(X), float)
         if values.size not in (1, len(X)) or not np.isfinite(values).all():
             raise ValueError(f"prior_mean must give one finite number for each of {len(X)} rows.")
         return values.ravel()
 
     def _saved_parameters(self) -> dict[str, Any]:
-        if callable(self.prior_mean):
+        if callable(self._prior_mean):
             raise ValueError(
                 "A model whose prior_mean is a function cannot be saved: a model file holds no code."
             )
-        return self.get_params()
+        return self.get_params() | {"prior_mean": self._prior_mean}
+
+    def _level_is_flat(self, training: Training) -> bool:
+        """A very wide prior acts as a flat one. As part of the covariance it would drown the rest in rounding."""
+        if isinstance(self.mean_std, str):
+            return True
+        spread = max(np.ptp(training.y), 0.0 if isinstance(self.amplitude, str) else self.amplitude)
+        return len(training.y) > 1 and 0 < _WIDE_LEVEL * spread < self.mean_std
 
     def _measure_units(self, training: Training) -> Units:
         shared = not isinstance(self.length_scale, str) or self.length_scale == "shared"
-        units = training.units(isotropic=shared, level=None if isinstance(self.mean_std, str) else 0.0)
+        units = training.units(
+            isotropic=shared, robust=True, level=None if self._level_is_flat(training) else 0.0
+        )
         if isinstance(self.length_scale, str):
             return units
         return replace(
             units, width=np.ones(len(units.width))
         )  # Given lengths give a constant column a scale.
 
-    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
-        noise: NoiseFamily
+    def _prior(self, observations: Observations, training: Training, units: Units) -> MaternPrior:
         scales, noise = training.noise_model()
         learned = {"nu"} if isinstance(self.nu, str) else set()
         nu = 2.5 if learned else float(self.nu)
@@ -242,13 +265,12 @@ class MaternRegressor(ProcessRegressor):
 
         # A level of known spread sets the covariance's unit, as a known amplitude does.
         variance = 1.0 if isinstance(self.amplitude, str) else (self.amplitude / units.spread) ** 2
-        level = None if isinstance(self.mean_std, str) else (self.mean_std / units.spread) ** 2
+        level = None if self._level_is_flat(training) else (float(self.mean_std) / units.spread) ** 2
         if level or not isinstance(self.amplitude, str):
             scales = Scales(1.0, scales.noise)
             learned |= {"variance"} if isinstance(self.amplitude, str) else set()
-        if varying := self._noise_may_vary(training, by_default="length" in learned):
-            noise = VaryingNoise(Layout(observations, isotropic=False), optional=varying == "auto")
-        return choose_matern(Matern(nu, lengths, variance, level), learned, noise, scales, observations)
+        varying = self._noise_may_vary(training, by_default="length" in learned)
+        return MaternPrior(scales, noise, varying, Matern(nu, lengths, variance, level), learned)
 
     def _describe(self) -> list[tuple[str, str]]:
         nus = [

@@ -1,6 +1,7 @@
 """The joint distribution of predictions, in the user's units."""
 
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ class Prediction(Distribution):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """(M, n_samples) joint draws."""
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(f"n_samples must be a positive whole number, not {n_samples!r}.")
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31, size=4)
         draws = self._posterior.draw(self._query, self._noise, n_samples, np.random.default_rng(random_state))

@@ -1,21 +1,18 @@
 """Scale-invariant process regression."""
 
-
 import numpy as np
 from scipy.interpolate import PPoly
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array
 from sipreg.covariances import PowerLaw
-from sipreg.covariances.learned import Learned
 from sipreg.covariances.polynomials import monomial_count
 from sipreg.data import Observations, Query, Sites
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.spline import Spline, SplineSpace, piecewise_polynomial
 from sipreg.estimators.training import Training, Units
-from sipreg.inference import Model
-from sipreg.selection.sip import choose_sip
+from sipreg.selection.sip import SIPPrior
 from sipreg.solvers.flat import FlatTerms
 
 _MOST_TERMS_PER_ROW = 50  # Dependent features can make do with fewer rows than terms, but not so few.
@@ -33,7 +30,8 @@ class SIPRegressor(ProcessRegressor):
         How features compare: learned, scaled to equal range, or as given.
     noise : "auto", "constant", "varying", or a standard deviation
         "auto" lets it vary with the features where the data show that, except in the paper's model. 0 interpolates.
-    solver : "auto" or "dense"
+    solver : "auto", "dense", "filter", "vecchia" or "lowrank"
+        "auto" is exact up to a few thousand rows, and beyond that chooses by cost and evidence.
 
     Attributes
     ----------
@@ -95,20 +93,22 @@ class SIPRegressor(ProcessRegressor):
         inputs.check_parameter("scaling", self.scaling, ["auto", "range", "none"])
 
     def _measure_units(self, training: Training) -> Units:
-        return training.units(isotropic=self.scaling == "none")
+        return training.units(isotropic=self.scaling == "none", robust=self.scaling != "range")
 
-    def _choose_models(self, observations: Observations, training: Training, units: Units) -> list[Model]:
+    def _prior(self, observations: Observations, training: Training, units: Units) -> SIPPrior:
         scales, noise = training.noise_model()
         regularity = None if isinstance(self.regularity, str) else float(self.regularity)
         if regularity is not None:
             self._require_slopes_exist(training, "regularity", regularity)
             _require_rows(PowerLaw(regularity), observations)
         varying = self._noise_may_vary(training, by_default=regularity is None or self.scaling == "auto")
-        return choose_sip(regularity, self.scaling, varying or noise, scales, observations)
+        return SIPPrior(scales, noise, varying, regularity, self.scaling)
 
     def _describe(self) -> list[tuple[str, str]]:
-        covariance, eta = self._posterior.leader.model.covariance, self.regularity_
-        if isinstance(covariance, Learned):
+        eta = self.regularity_
+        if self.regularity == "auto" and (
+            self._posterior.leader.model.learned_dof or self.solver_ == "filter"
+        ):
             feel = "rough" if eta < 1 else "smooth" if eta < 1.75 else "very smooth"
             lines = [("Model", f"scale-invariant process, learned regularity {eta:.2g} ({feel})")]
         else:

@@ -25,7 +25,7 @@ from sipreg.covariances.polynomials import exponents, monomials
 from sipreg.data import Query, Sites
 from sipreg.estimators.training import Units
 from sipreg.inference import Fit
-from sipreg.solvers import Conditional
+from sipreg.solvers import Conditional, Invertible
 
 _SEARCH_MARGIN = 20.0  # In log λ.
 
@@ -76,7 +76,11 @@ class SplineSpace:
                 "The paper's splines belong to the paper's model: a fixed regularity, scaling='range' or 'none', "
                 "and no observed slopes."
             )
-        self._fit, self._units, self._covariance = fit, units, covariance
+        self._fit, self._units, self._covariance = (
+            fit.dense("The paper's form of a spline"),
+            units,
+            covariance,
+        )
         low = self._sites.points.min(axis=0)
         self._stretch = float(units.lengths[0]) if as_given else 1.0
         self._origin = units.centre + units.lengths * low
@@ -99,6 +103,7 @@ class SplineSpace:
         return (contrasts @ vectors / np.sqrt(energies))[:, ::-1]
 
     def _spline(self, conditional: Conditional, weights: Array) -> Spline:
+        assert isinstance(conditional, Invertible)
         regularity, units = self._covariance.regularity, self._units
         factor = units.spread * self._covariance.paper_factor / self._stretch ** (2 * regularity)
         coefficients = factor * weights @ conditional.coefficients
@@ -131,7 +136,9 @@ class SplineSpace:
         """nσ² − λ‖h‖²: positive where the iteration raises λ. An unknown σ is at its own maximum."""
         solver, ratios = self._fit.solver, np.exp(log_ratios)
         noise, repeats = solver.observations.noise, solver.observations.repeats
-        alpha = solver.condition(ratios).coefficients
+        conditional = solver.condition(ratios)
+        assert isinstance(conditional, Invertible)
+        alpha = conditional.coefficients
         misfit = ((alpha * noise if noise.ndim == 1 else alpha @ noise) * alpha).sum(axis=1)
         squared_norm = solver.evidence(ratios).quadratic - ratios * misfit
         rows = len(noise) + repeats.dof

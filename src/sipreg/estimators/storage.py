@@ -17,7 +17,9 @@ from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
 from sipreg.covariances.learned import CoredPowerLaw, Learned
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
+from sipreg.covariances.power import BentPowerLaw
 from sipreg.covariances.warps import Warp
+from sipreg.data import Sites
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
@@ -48,8 +50,8 @@ class SavedModel:
 _RECORDS = {
     record.__name__: record
     for record in (
-        *(SavedModel, Labels, Training, Slopes, Units, Model, Scales),
-        *(PowerLaw, Matern, Learned, CoredPowerLaw, Warp, NoiseByOrder, NoiseTrend),
+        *(SavedModel, Labels, Training, Slopes, Units, Model, Scales, Sites),
+        *(PowerLaw, BentPowerLaw, Matern, Learned, CoredPowerLaw, Warp, NoiseByOrder, NoiseTrend),
     )
 }
 

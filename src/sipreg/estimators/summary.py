@@ -34,8 +34,8 @@ def compose(
         *([("Observed slopes", f"{len(training.slopes.values):,}")] if training.slopes else []),
         ("Noise level", _noise_level(model, training, posterior)),
         ("Effective degrees of freedom", f"{model.edf_:.1f}"),
-        *_validation(model, rows, groups),
-        ("Solver", f"{model.solver_} (exact)"),
+        *_validation(model, groups),
+        ("Solver", f"{model.solver_} ({'exact' if posterior.leader.solver.exact else 'approximate'})"),
     ]
     width = max(len(label) for label, _ in lines) + 2
     table = [f"{label:<{width}}{_printable(text)}" for label, text in lines]
@@ -54,7 +54,7 @@ def _importances(model: "ProcessRegressor") -> list[tuple[str, str]]:
 
 
 def _rows_used(rows: Rows, total: int) -> str:
-    used, weightless = int(rows.counted[:total].sum()), int((rows.site < 0).sum())
+    used, weightless = int(rows.counted[:total].sum()), int(np.isinf(rows.variances).sum())
     counts = {"copied from other rows": total - used - weightless, "of weight 0": weightless}
     reasons = [f"{count:,} {reason}" for reason, count in counts.items() if count]
     return f"{used:,} used" + (f" of {total:,} (left out: {', '.join(reasons)})" if reasons else "")
@@ -67,7 +67,7 @@ def _noise_level(model: "ProcessRegressor", training: Training, posterior: Poste
     if len(fit.grid.weights) == 1 or fit.scales.noise is not None:
         return f"{model.noise_std_:.3g}" if fit.dof else "unknown"
     if fit.model.noise_field is not None and training.slopes is None:
-        stds = np.sqrt(posterior.noise_variance(fit.solver.observations.sites))
+        stds = np.sqrt(posterior.noise_variance(fit.solver.observations.sample(5000).sites))
         lower, upper = model.noise_std_ * np.quantile(stds, [0.05, 0.95]) / np.median(stds)
         return (
             f"{model.noise_std_:.3g} typically, and varies: {lower:.3g} to {upper:.3g} over 90% of the rows"
@@ -76,10 +76,11 @@ def _noise_level(model: "ProcessRegressor", training: Training, posterior: Poste
     return f"{model.noise_std_:.3g} (95% interval {lower:.3g} to {upper:.3g})"
 
 
-def _validation(model: "ProcessRegressor", rows: Rows, groups: ArrayLike | None) -> list[tuple[str, str]]:
+def _validation(model: "ProcessRegressor", groups: ArrayLike | None) -> list[tuple[str, str]]:
     name = "Leave-one-out" if groups is None else "Leave-one-group-out"
-    held_out, y = model.leave_one_out(groups), model.y_train_
-    scored = rows.counted[: len(y)] & np.isfinite(held_out.nodes.scales).all(axis=0)
+    name = name if model.solver_ == "dense" else "Held-out"
+    rows, held_out = model.validation(groups)
+    y, scored = model.y_train_[rows], np.isfinite(held_out.nodes.scales).all(axis=0)
     if not scored.any():
         return [(f"{name} error", "too few rows to tell")]
     errors = (y - held_out.mean)[scored]
@@ -99,7 +100,7 @@ def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
     fit = posterior.leader
     degree = fit.solver.covariance.flat_degree
     shape = _SHAPES.get(degree, f"a polynomial of degree {degree}")
-    if not fit.solver.dof:
+    if not fit.solver.dof or fit.too_few_to_trust:
         return ["Result: too few distinct rows to show how the target varies, so the band has no bound."]
     if fit.scales.free and fit.fits_exactly:
         return [f"Result: no noise found. The rows follow {shape} exactly."]

@@ -7,9 +7,11 @@ from scipy.linalg import block_diag
 
 from sipreg.arrays import EPSILON, Array, Indices
 from sipreg.data import Order, Rows, Sites
-from sipreg.data.ties import RESOLUTION
 from sipreg.inference import Scales
 from sipreg.selection.noise import NoiseLevels
+
+_HOPELESS = 1e8  # Times the median variance.
+_FAR_OUT = 5.0  # Times the span of the central 90% of a feature's values, beyond them.
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Units:
         offsets = X - self.centre
         if self.width.all():
             return np.divide(offsets, self.width, out=offsets)
-        departs = np.abs(offsets) > RESOLUTION * np.abs(self.centre)
+        with np.errstate(over="ignore"):
+            rounded = (self.centre.astype(np.float32) == X) | (X.astype(np.float32) == self.centre)
+        departs = ~rounded & (np.abs(offsets) > 4 * EPSILON * np.abs(self.centre))
         return np.where(self.width > 0, offsets / self.lengths, np.sign(offsets) * departs)
 
     def factor(self, order: Order = ()) -> float:
@@ -71,13 +75,17 @@ class Training:
             return float(variances[0])
         return float(np.median(variances[variances < np.inf]))
 
-    def units(self, *, isotropic: bool, level: float | None = None) -> Units:
-        """Features span one unit: each of them, or if `isotropic` the widest. The target spans about two."""
-        used = self.variances < np.inf
+    def units(self, *, isotropic: bool, robust: bool, level: float | None = None) -> Units:
+        """Features span one unit: each of them, or if `isotropic` the widest. The target spans about two.
+
+        Rows too noisy to matter are ignored, and if `robust` so are far-out values of a feature.
+        """
+        worst = _HOPELESS * (self.typical_variance or self.variances[self.variances < np.inf].max())
+        used = slice(None) if self.variances.max() <= worst else self.variances <= worst
         columns = np.ascontiguousarray(self.X[used].T)
         if self.slopes is not None:
             columns = np.hstack([columns, self.slopes.points.T])
-        low, high = columns.min(axis=1), columns.max(axis=1)
+        low, high = _usual_range(columns) if robust else (columns.min(axis=1), columns.max(axis=1))
         centre, width = low / 2 + high / 2, high - low
         width[width <= 4 * EPSILON * np.abs(centre)] = 0.0
         if self.slopes is not None:  # A slope along a constant column is in that column's own unit.
@@ -125,3 +133,16 @@ class Training:
             np.append(values, slopes.values * factors),
             np.append(noise, variances) if noise.ndim == 1 else block_diag(noise, np.diag(variances)),
         )
+
+
+def _usual_range(columns: Array) -> tuple[Array, Array]:
+    """The least and greatest value in each of (D, N) columns, without those that lie far out."""
+    low, high, size = columns.min(axis=1), columns.max(axis=1), columns.shape[1]
+    if size >= 8:
+        ascending = np.sort(columns, axis=1)
+        inner_low, inner_high = ascending[:, 1 + size // 20], ascending[:, -2 - size // 20]
+        reach = _FAR_OUT * (inner_high - inner_low)
+        for d in np.flatnonzero((reach > 0) & ((low < inner_low - reach) | (high > inner_high + reach))):
+            first, end = ascending[d].searchsorted([inner_low[d] - reach[d], inner_high[d] + reach[d]])
+            low[d], high[d] = ascending[d, first], ascending[d, end - 1]
+    return low, high

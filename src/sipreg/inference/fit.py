@@ -1,6 +1,6 @@
 """One covariance fitted to observations: a finite mixture over the noise ratio λ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,10 +11,13 @@ from sipreg.covariances.noise import NoiseField
 from sipreg.data import Observations, Query, Sites
 from sipreg.inference import quadrature
 from sipreg.inference.quadrature import Rule
-from sipreg.inference.scales import Nodes, Scales, evaluate, total_dof
+from sipreg.inference.scales import Nodes, Scales, evaluate, log_likelihood, total_dof
 from sipreg.linalg import add_product, matmul
-from sipreg.solvers import Conditional, Solver
+from sipreg.solvers import Conditional, Invertible, make_solver
 
+_MOST_ROWS_FOR_DENSE_TASKS = 10_000
+FEWEST_DOF_FOR_EXACTNESS = 4
+_LEAST_TRUE_NOISE = 0.05
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 
 
@@ -29,11 +32,18 @@ class Model:
     """The effective number of parameters that were learned from the same rows."""
     share: float = 1.0
     """Its posterior weight among other models."""
+    solver: str = "dense"
+    log_ratio: float | None = None
+    """A guess of log λ, for solvers that have to search."""
+    knots: Sites | None = None
+    """For the low-rank solver."""
 
 
 class Fit:
     """Given λ, f is a Student t with `dof` degrees of freedom and squared scale τ² · variance."""
 
+    limits: tuple[float, float]
+    """Of the log λ at which the solver can give its evidence, unless there is only one."""
     grid: Rule
     """The posterior of λ in full."""
     nodes: Nodes
@@ -43,21 +53,23 @@ class Fit:
     noise_variances: Array
     """τ² and σ² at the nodes, widened for what was learned."""
 
-    def __init__(self, model: Model, observations: Observations, solver_type: type[Solver]) -> None:
+    def __init__(self, model: Model, observations: Observations) -> None:
         self._observations = observations
         if model.noise_field is not None:
             observations = observations.rescaled(model.noise_field.factors(observations.sites))
         self.model, self.scales = model, model.scales
-        self.solver = solver = solver_type(model.covariance, observations)
+        self.solver = solver = make_solver(model.solver, model.covariance, observations, model.knots)
         self.dof = float(total_dof(solver)) if self.scales.free else np.inf
         evaluator = partial(evaluate, solver, self.scales)
         if (ratio := self._only_ratio()) is not None:
             self.grid = rule = Rule(evaluator(np.array([ratio])), np.ones(1))
         else:
-            self.grid = quadrature.resolve(evaluator, *solver.log_ratio_range)
-            rule = quadrature.compress(evaluator, self.grid)
+            self.limits = solver.survey(
+                lambda *terms: log_likelihood(solver, self.scales, *terms)[0], model.log_ratio
+            )
+            self.grid = quadrature.resolve(evaluator, solver.log_ratio_range, self.limits)
+            rule = quadrature.compress(evaluator, self.grid, exact=solver.exact)
         self.nodes, self.weights = rule
-        self.conditional = solver.condition(self.nodes.ratios)
 
         # As in Akaike's final prediction error, p learned parameters make the residuals look 2p/n too small.
         # Each also adds as much to the function's variance as one of its effective degrees of freedom does.
@@ -65,11 +77,38 @@ class Fit:
         residual = self.optimism if self.scales.free else 1.0
         self.amplitudes = self.nodes.amplitudes * residual * (1 + model.learned_dof / max(self.edf, 1))
         self.noise_variances = self.nodes.amplitudes * self.nodes.ratios * residual
+        if self.scales.noise is None:
+            self.noise_variances *= np.maximum(1 - solver.absorbed / self.nodes.ratios, _LEAST_TRUE_NOISE)
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        return self.solver.condition(self.nodes.ratios)
+
+    def dense(self, task: str) -> "Fit":
+        """The same model under the dense solver, for a task that needs the whole precision matrix."""
+        if self.model.solver == "dense":
+            return self
+        if len(self._observations) > _MOST_ROWS_FOR_DENSE_TASKS:
+            raise ValueError(
+                f"{task} costs N² or more, so beyond {_MOST_ROWS_FOR_DENSE_TASKS:,} rows it needs solver='dense'. "
+                "To check a fit of any size, use validation()."
+            )
+        return Fit(replace(self.model, solver="dense", knots=None), self._observations)
+
+    @property
+    def invertible(self) -> Invertible:
+        assert isinstance(self.conditional, Invertible)
+        return self.conditional
 
     @property
     def fits_exactly(self) -> bool:
         """Whether the flat terms leave no residual at all."""
         return self.solver.flat_fits and not self.solver.observations.repeats.sum_of_squares
+
+    @property
+    def too_few_to_trust(self) -> bool:
+        """A few rows can agree exactly by chance, and then say nothing about the size of the noise."""
+        return self.scales == Scales() and self.fits_exactly and self.dof < FEWEST_DOF_FOR_EXACTNESS
 
     def noise_factors(self, sites: Sites) -> Array:
         field = self.model.noise_field
@@ -78,7 +117,10 @@ class Fit:
     @property
     def edf(self) -> float:
         """The effective degrees of freedom: the trace of the map from targets to fitted values."""
-        return self.solver.flat.rank + float(self.weights @ self.nodes.signal_dof)
+        beyond = (
+            0.0 if self.scales.free and self.fits_exactly else float(self.weights @ self.nodes.signal_dof)
+        )
+        return self.solver.flat.rank + beyond
 
     def moments(self, query: Query) -> tuple[Array, Array]:
         """(R, M): the locations and squared scales of f."""
@@ -89,7 +131,7 @@ class Fit:
             variances *= self.amplitudes[:, None]
         if (unseen := self._unseen(query)) is not None:
             variances += np.square(unseen).sum(axis=1)
-        if not self.dof:
+        if not self.dof or self.too_few_to_trust:
             variances[:] = np.inf
         elif not self.solver.dof and self.scales.amplitude is None:  # Nothing shows how f varies.
             variances[:, self._interpolation.moments(query)[1][0] > np.sqrt(EPSILON)] = np.inf

@@ -36,7 +36,10 @@ class _Removal(NamedTuple):
 
 def held_out(posterior: Posterior, rows: Rows, groups: Indices | None = None) -> Mixture:
     """Each row's distribution given the rows outside its group. A row's copies go out with it."""
-    return Mixture.pool([_held_out(fit, rows, groups) for fit in posterior.fits], posterior.shares)
+    return Mixture.pool(
+        [_held_out(fit.dense("Leaving out every row in turn"), rows, groups) for fit in posterior.fits],
+        posterior.shares,
+    )
 
 
 def _held_out(fit: Fit, rows: Rows, groups: Indices | None) -> Mixture:
@@ -66,14 +69,15 @@ def _held_out(fit: Fit, rows: Rows, groups: Indices | None) -> Mixture:
 
 
 def _remove(fit: Fit, rows: Rows, counted: Indices, labels: Indices) -> _Removal:
-    site, shares, precisions = rows.site[counted], rows.shares[counted], rows.precisions[counted]
-    tied = np.bincount(site)[site] > 1
+    shares, precisions = np.ones(len(rows)), np.zeros(len(rows))
+    shares[rows.tied], precisions[rows.tied] = rows.shares, rows.precisions
+    site, shares = rows.site[counted], shares[counted]
+    precisions = precisions[counted] / fit.noise_factors(rows.sites[counted])
     noise_precision = 1 / np.maximum(fit.nodes.ratios, TINY)[:, None]
-    precisions = precisions * tied / fit.noise_factors(rows.sites[counted])
     totals = np.bincount(site, precisions)[site]
     pulls = precisions * (rows.values[counted] - rows.merged.values[site])
     pulls -= shares * np.bincount(site, pulls)[site]
-    coefficients = shares * fit.conditional.coefficients[:, site] + noise_precision * pulls
+    coefficients = shares * fit.invertible.coefficients[:, site] + noise_precision * pulls
     # A group on which a flat term rests alone cannot be predicted; its mean is taken to be the target's.
     basis = orthonormal_basis(fit.solver.flat.at_data[site])
     fallback = rows.values[counted] - rows.values[counted].mean() * rows.sites[counted].is_value
@@ -82,7 +86,7 @@ def _remove(fit: Fit, rows: Rows, counted: Indices, labels: Indices) -> _Removal
     alone = np.bincount(labels)[labels] == 1
     if alone.any():
         within = precisions * (1 - 2 * shares) + shares**2 * totals
-        diagonal = shares**2 * fit.conditional.precision_diagonal()[:, site] + noise_precision * within
+        diagonal = shares**2 * fit.invertible.precision_diagonal()[:, site] + noise_precision * within
         bounded = np.square(basis).sum(axis=1) < _FULL_LEVERAGE
         diagonal[:, ~bounded] = 1.0
         coefficients_seen = coefficients * bounded
@@ -93,7 +97,7 @@ def _remove(fit: Fit, rows: Rows, counted: Indices, labels: Indices) -> _Removal
             field[:] = part
 
     groups = [group for group in members(labels) if len(group) > 1] if not alone.all() else []
-    blocks = fit.conditional.precision_blocks([site[group] for group in groups])
+    blocks = fit.invertible.precision_blocks([site[group] for group in groups])
     for group, block in zip(groups, blocks, strict=True):
         a, omega = shares[group], precisions[group]
         within = np.diag(omega) - np.outer(omega, a) - np.outer(a, omega) + np.outer(a * totals[group], a)

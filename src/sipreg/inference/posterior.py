@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.data import Observations, Query, Sites
+from sipreg.data import Query, Sites
 from sipreg.distributions import Mixture, variance_factor
-from sipreg.inference.fit import Fit, Model
+from sipreg.inference.fit import Fit
 from sipreg.inference.importance import feature_importances
 from sipreg.linalg import matmul
-from sipreg.solvers import Solver
 from sipreg.solvers.contract import require_joint_memory
 
 
@@ -33,13 +32,9 @@ class NewNoise(NamedTuple):
 
 
 class Posterior:
-    def __init__(self, fits: Sequence[Fit], shares: Array) -> None:
-        self.fits, self.shares = fits, shares
-
-    @classmethod
-    def of(cls, models: Sequence[Model], observations: Observations, solver: type[Solver]) -> "Posterior":
-        fits = [Fit(model, observations, solver) for model in models]
-        return cls(fits, np.array([model.share for model in models]))
+    def __init__(self, fits: Sequence[Fit]) -> None:
+        shares = np.array([fit.model.share for fit in fits])
+        self.fits, self.shares = fits, shares / shares.sum()
 
     def __iter__(self) -> Iterator[tuple[Fit, float]]:
         return zip(self.fits, self.shares, strict=True)
@@ -63,6 +58,15 @@ class Posterior:
     @cached_property
     def importances(self) -> Array:
         return feature_importances(self.mean, self.leader.solver.observations)
+
+    def differentiable(self, order: int) -> "Posterior":
+        """Given that the function has derivatives of this order, as the leading fit must."""
+        if order >= (smoothness := self.leader.model.covariance.smoothness):
+            raise ValueError(
+                f"A derivative of order {order} has no band: a process of regularity {smoothness:.3g} or less has "
+                f"derivatives only below that order. Fix the regularity or nu above {order}, or use predict."
+            )
+        return Posterior([fit for fit in self.fits if order < fit.model.covariance.smoothness])
 
     def mean(self, query: Query) -> Array:
         return np.sum([fit.conditional.mean(query, share * fit.weights) for fit, share in self], axis=0)

@@ -59,14 +59,24 @@ def total_dof(solver: Solver) -> int:
     return solver.dof + solver.observations.repeats.dof
 
 
-def evaluate(solver: Solver, scales: Scales, ratios: Array) -> Nodes:
-    """The likelihood is the Gaussian one, at τ² = q/n if the scale is free: integrating gives that shape."""
-    log_det, quadratic, signal_dof, spread = solver.evidence(ratios)
-    repeats, dof = solver.observations.repeats, max(total_dof(solver), 1)
+def log_likelihood(
+    solver: Solver, scales: Scales, ratios: Array, log_det: Array, quadratic: Array
+) -> tuple[Array, Array]:
+    """With τ². It is the Gaussian likelihood, at τ² = q/n if the scale is free: integrating gives that shape."""
+    repeats, dof = solver.observations.repeats, total_dof(solver)
     if repeats.dof:  # These have d = 0.
         log_det = log_det + repeats.dof * np.log(ratios) + repeats.log_det
         quadratic = quadratic + repeats.sum_of_squares / ratios
-        spread = spread + signal_dof**2 * repeats.dof / (max(solver.dof, 1) * dof)
+    amplitudes = scales.amplitudes(ratios, quadratic / max(dof, 1))
+    positive = np.maximum(amplitudes, TINY)
+    return -(log_det + dof * np.log(2 * np.pi * positive) + quadratic / positive) / 2, amplitudes
+
+
+def evaluate(solver: Solver, scales: Scales, ratios: Array) -> Nodes:
+    log_det, quadratic, signal_dof, spread = solver.evidence(ratios)
+    dof = max(total_dof(solver), 1)
+    if repeats := solver.observations.repeats.dof:
+        spread = spread + signal_dof**2 * repeats / (max(solver.dof, 1) * dof)
 
     if scales.amplitude is not None:
         information = spread + (dof - signal_dof) ** 2 / dof  # Σw²
@@ -75,8 +85,5 @@ def evaluate(solver: Solver, scales: Scales, ratios: Array) -> Nodes:
     else:
         # If all d are equal, the spread is 0 and λ is not identified. A logistic prior then takes over.
         information = spread + (1e-9 / dof**2 * signal_dof * (dof - signal_dof)) ** 2
-
-    amplitudes = scales.amplitudes(ratios, quadratic / dof)
-    positive = np.maximum(amplitudes, TINY)
-    deviance = log_det + total_dof(solver) * np.log(2 * np.pi * positive) + quadratic / positive
-    return Nodes(ratios, -deviance / 2, np.log(information + TINY) / 2, amplitudes, signal_dof)
+    likelihood, amplitudes = log_likelihood(solver, scales, ratios, log_det, quadratic)
+    return Nodes(ratios, likelihood, np.log(information + TINY) / 2, amplitudes, signal_dof)

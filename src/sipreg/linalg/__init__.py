@@ -5,11 +5,14 @@ slower than using either. So every large product goes through SciPy's, by way of
 """
 
 from sipreg.linalg.basics import (
+    add_gram,
     add_product,
     matmul,
     orthonormal_basis,
+    pivoted_cholesky,
     require_memory,
     semidefinite_root,
+    solve_lower,
     squared_distances,
 )
 from sipreg.linalg.cholesky import Cholesky
@@ -20,11 +23,14 @@ __all__ = [
     "Cholesky",
     "Pencil",
     "Reflectors",
+    "add_gram",
     "add_product",
     "matmul",
     "orthonormal_basis",
+    "pivoted_cholesky",
     "reduce_pencil",
     "require_memory",
     "semidefinite_root",
+    "solve_lower",
     "squared_distances",
 ]

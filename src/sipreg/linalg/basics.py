@@ -5,7 +5,7 @@ import psutil
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, Indices
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
 
@@ -27,6 +27,25 @@ def add_product(target: Array, left: Array, right: Array, factor: float = 1.0) -
     if target.size and len(right):
         (first, flip_first), (second, flip_second) = _column_major(right), _column_major(left)
         blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
+
+
+def add_gram(upper: Array, rows: Array) -> None:
+    """upper += rows @ rowsᵀ, in place and in the upper triangle only."""
+    if rows.size:
+        blas.dsyrk(1.0, rows.T, 1.0, upper.T, trans=True, lower=True, overwrite_c=True)
+
+
+def solve_lower(lower: Array, columns: Array) -> None:
+    """columns ← lower⁻¹ columns, in place."""
+    if columns.size:
+        blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=True, overwrite_b=True)
+
+
+def pivoted_cholesky(matrix: Array, most: int, tolerance: float) -> tuple[Indices, Array]:
+    """At most `most` pivots, while they exceed `tolerance`, and the factor among them. Overwrites `matrix`."""
+    factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tolerance, lower=True, overwrite_a=True)
+    rank = min(rank, most) if factor[0, 0] ** 2 > tolerance else 0
+    return pivots[:rank].astype(np.intp) - 1, np.asfortranarray(factor[:rank, :rank])
 
 
 def orthonormal_basis(columns: Array) -> Array:

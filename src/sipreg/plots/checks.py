@@ -6,25 +6,27 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import betaincinv
 
 from sipreg import Distribution, ProcessRegressor
+from sipreg.arrays import Indices
 from sipreg.plots import style
+
+Validation = tuple[Indices, Distribution]
 
 
 def plot_leave_one_out(
     model: ProcessRegressor,
     ax: Axes | None = None,
     *,
-    held_out: Distribution | None = None,
+    validation: Validation | None = None,
     level: float = 0.95,
 ) -> Axes:
     """Each row's target against its prediction from the other rows.
 
-    `held_out` is a result of `model.leave_one_out`, if one is at hand or rows are left out in groups.
+    `validation` is a result of `model.validation`, if one is at hand or rows are left out in groups.
     """
     ax = style.prepare(ax)
-    held_out = held_out or model.leave_one_out()
-    rows = style.drawn_rows(model)
-    observed, predicted = model.y_train_[rows], held_out.mean[rows]
-    lower, upper = (end[rows] for end in held_out.interval(level))
+    rows, held_out = validation or model.validation()
+    observed, predicted = model.y_train_[rows], held_out.mean
+    lower, upper = held_out.interval(level)
     slack = 1e-12 * np.abs(observed).max()
     missed = (observed < lower - slack) | (observed > upper + slack)
     dots = style.dots(len(observed))
@@ -41,19 +43,19 @@ def plot_leave_one_out(
 
 
 def plot_calibration(
-    model: ProcessRegressor, ax: Axes | None = None, *, held_out: Distribution | None = None
+    model: ProcessRegressor, ax: Axes | None = None, *, validation: Validation | None = None
 ) -> Axes:
-    """The share of left-out rows inside their band, at each level. See `plot_leave_one_out` on `held_out`."""
+    """The share of left-out rows inside their band, at each level. See `plot_leave_one_out` on `validation`."""
     ax = style.prepare(ax)
-    held_out = held_out or model.leave_one_out()
+    rows, held_out = validation or model.validation()
     bounded = np.isfinite(held_out.interval(0.5)[1])
     # The level of the narrowest band that holds each row. It is uniform if the bands are right.
-    needed = np.sort(np.abs(2 * held_out.cdf(model.y_train_) - 1)[bounded])
+    needed = np.sort(np.abs(2 * held_out.cdf(model.y_train_[rows]) - 1)[bounded])
     ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
-    if rows := len(needed):
-        ranks = np.unique(np.linspace(1, rows, 200).round().astype(int))
-        chance = [np.r_[0, betaincinv(ranks, rows + 1 - ranks, tail), 1] for tail in (0.025, 0.975)]
-        shares = np.r_[0, ranks / rows, 1]
+    if count := len(needed):
+        ranks = np.unique(np.linspace(1, count, 200).round().astype(int))
+        chance = [np.r_[0, betaincinv(ranks, count + 1 - ranks, tail), 1] for tail in (0.025, 0.975)]
+        shares = np.r_[0, ranks / count, 1]
         ax.fill_betweenx(shares, *chance, color=style.BANDS[0], linewidth=0, label="within chance")
         ax.plot(np.r_[0, needed[ranks - 1], 1], shares, color=style.LINE, label="observed")
         ax.legend(loc="center right", bbox_to_anchor=(1, 0.25), frameon=False, fontsize="small")

@@ -24,7 +24,7 @@ def plot_fit(
 ) -> Figure:
     """A curve for one feature, maps for two, and for more each feature's effect and leave-one-out checks.
 
-    `groups` is as for `model.leave_one_out`.
+    `groups` is as for `model.validation`.
     """
     if model.n_features_in_ == 1:
         figure = figure or style.new_figure(9, 5.2)
@@ -73,9 +73,9 @@ def _plot_many_features(
     title = f"Effect of {shown}, the others at their means, with its {style.percent(level)} band"
     effects.suptitle(title, fontsize="large")
 
-    held_out = model.leave_one_out(groups)
-    plot_leave_one_out(model, checks.add_subplot(2, 1, 1), held_out=held_out, level=level)
-    plot_calibration(model, checks.add_subplot(2, 1, 2), held_out=held_out)
+    validation = model.validation(groups)
+    plot_leave_one_out(model, checks.add_subplot(2, 1, 1), validation=validation, level=level)
+    plot_calibration(model, checks.add_subplot(2, 1, 2), validation=validation)
     return figure
 
 

@@ -71,6 +71,11 @@ class AutomaticFamily(Family):
             return [{}]
         return [{}, {RATIO: np.array([-3.0]), "core": np.array([finest]), "exponent": np.array([0.5])}]
 
+    def start_with(self, lengths: Array) -> Values:
+        scales = -np.log(1.5 * lengths / self._layout.warp(np.zeros(len(lengths))).width)
+        core = -np.log(np.exp(2 * scales).sum(keepdims=True)) / 2
+        return {"scales": scales - scales.mean(), "core": core, "exponent": np.array([1.0])}
+
     def covariance(self, values: Values) -> Learned:
         return self._covariance(values, self._layout.warp(values["bends"]))
 

@@ -44,6 +44,10 @@ class Family(ABC):
         """
         return [{}]
 
+    def start_with(self, lengths: Array) -> Values | None:
+        """A start with about these correlation lengths along the features, where the family has one."""
+        return None
+
     def expand(self, values: Values, sites: Sites) -> Expansion:
         """K and its derivatives, here by differences. Families override this for sites that are all values."""
 

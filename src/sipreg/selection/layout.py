@@ -7,6 +7,7 @@ from sipreg.covariances.warps import Warp, bend
 from sipreg.data import Observations, Sites
 from sipreg.linalg import Cholesky, matmul
 
+_MOST_ROWS = 20_000
 _SKETCH_ROWS = 128
 _EVENING_BENDS = np.arange(-8.0, 9.0)
 _RIDGE = 0.05
@@ -16,10 +17,11 @@ _UNIFORM_STD = 12**-0.5
 class Layout:
     def __init__(self, observations: Observations, *, isotropic: bool) -> None:
         """With `isotropic`, all features keep one common unit."""
+        observations = observations.sample(_MOST_ROWS)
         points = observations.sites.points
         self.features, self._isotropic = points.shape[1], isotropic
         ranks = np.linspace(0, len(points) - 1, min(len(points), _SKETCH_ROWS)).round().astype(int)
-        self._sketch = np.sort(points, axis=0)[ranks] + 0.5
+        self._sketch = np.clip(np.sort(points, axis=0)[ranks] + 0.5, 0, 1)
 
         # The fixed warp makes each feature as nearly uniform as one bend can.
         candidates = _standardised(bend(self._sketch, _EVENING_BENDS[:, None, None])[0], axis=1)

@@ -1,16 +1,17 @@
 """Choose the Matérn models for some observations."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
 from sipreg.covariances import Matern
 from sipreg.data import Observations
-from sipreg.inference import Model, Scales
+from sipreg.inference import Model
 from sipreg.selection.likelihood import Problem
-from sipreg.selection.noise import NoiseFamily
+from sipreg.selection.priors import Prior
 from sipreg.selection.search import Optimum, climb, ladder
+from sipreg.selection.spatial import learn_matern_map
 from sipreg.selection.stretched import MaternFamily
 
 _LOG_PRIORS = {0.5: -1.0, 1.5: 0.0, 2.5: 0.0, np.inf: -0.5}
@@ -18,41 +19,51 @@ _LEAST_SHARE = 0.1  # Of the best model's.
 _DECISIVE = 5.0  # A difference in log evidence that more rows seldom overturn.
 
 
-def choose_matern(
-    template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations
-) -> list[Model]:
-    """`learned` names what is not as in the template: "nu", "length", "lengths" and "variance"."""
+@dataclass(frozen=True)
+class MaternPrior(Prior):
+    template: Matern
+    learned: set[str]
+    """What is not as in the template: "nu", "length", "lengths" and "variance"."""
 
-    def problem(nu: float) -> Problem:
-        return Problem(MaternFamily(replace(template, nu=nu), learned), noise, scales, observations)
+    def learn_radial(self, observations: Observations) -> Model:
+        noise = self.noise(observations)
+        return learn_matern_map(self.template, self.learned, noise, self.scales, observations)
 
-    def score(optimum: Optimum) -> float:
-        return optimum.log_evidence + _LOG_PRIORS.get(optimum.model().covariance.smoothness, 0.0)
+    def learn(self, observations: Observations, most_rows: int) -> list[Model]:
+        template, learned, scales, noise = self.template, self.learned, self.scales, self.noise(observations)
 
-    if not learned and not noise.priors:
-        return [Model(template, scales)]
-    choices = [template.nu]
-    if "nu" in learned:
-        choices = [nu for nu in _LOG_PRIORS if nu > 1 or observations.sites.orders is None]
-    optima: dict[float, Optimum] = {}
-    best = min(choices, key=lambda nu: abs(nu - 2.5))
-    for rung in ladder(observations):
-        earlier, optima = optima, {best: climb(problem(best), rung, optima.get(best))}
-        # Walk to smoother and to rougher while the evidence rises, past any ν that fewer rows ruled out.
-        first = choices.index(best)
-        for direction in (choices[first + 1 :], choices[:first][::-1]):
-            for nu in direction:
-                if nu in earlier and score(earlier[nu]) < max(map(score, earlier.values())) - _DECISIVE:
+        def problem(nu: float) -> Problem:
+            return Problem(MaternFamily(replace(template, nu=nu), learned), noise, scales, observations)
+
+        def score(optimum: Optimum) -> float:
+            return optimum.log_evidence + _LOG_PRIORS.get(optimum.model().covariance.smoothness, 0.0)
+
+        if not learned and not noise.priors:
+            return [Model(template, scales)]
+        choices = [template.nu]
+        if "nu" in learned:
+            choices = [nu for nu in _LOG_PRIORS if nu > 1 or observations.sites.orders is None]
+        optima: dict[float, Optimum] = {}
+        best = min(choices, key=lambda nu: abs(nu - 2.5))
+        for rung in ladder(observations, most_rows):
+            earlier, optima = optima, {best: climb(problem(best), rung, optima.get(best))}
+            # Walk to smoother and to rougher while the evidence rises, past any ν that fewer rows ruled out.
+            first = choices.index(best)
+            for direction in (choices[first + 1 :], choices[:first][::-1]):
+                for nu in direction:
+                    if nu in earlier and score(earlier[nu]) < max(map(score, earlier.values())) - _DECISIVE:
+                        break
+                    optima[nu] = climb(problem(nu), rung, earlier.get(nu, optima[best]))
+                    if score(optima[nu]) < score(optima[best]):
+                        break
+                    best = nu
+                if best != choices[first]:
                     break
-                optima[nu] = climb(problem(nu), rung, earlier.get(nu, optima[best]))
-                if score(optima[nu]) < score(optima[best]):
-                    break
-                best = nu
-            if best != choices[first]:
-                break
 
-    kept = [
-        optimum for optimum in optima.values() if score(optimum) > score(optima[best]) + np.log(_LEAST_SHARE)
-    ]
-    shares = softmax([score(optimum) for optimum in kept])
-    return [optimum.model(float(share)) for optimum, share in zip(kept, shares, strict=True)]
+        kept = [
+            optimum
+            for optimum in optima.values()
+            if score(optimum) > score(optima[best]) + np.log(_LEAST_SHARE)
+        ]
+        shares = softmax([score(optimum) for optimum in kept])
+        return [optimum.model(float(share)) for optimum, share in zip(kept, shares, strict=True)]

@@ -10,6 +10,7 @@ from sipreg.data import Sites
 from sipreg.selection.layout import Layout
 from sipreg.selection.parameters import Normal, Values
 
+_WAVES = 6
 _LEVEL_STD = 4.0
 
 
@@ -46,20 +47,31 @@ class NoiseLevels(NoiseFamily):
 
 
 class VaryingNoise(NoiseFamily):
-    """The log standard deviation slopes along the target's main direction, and a little along each feature."""
+    """The log standard deviation slopes along the target's main direction, and a little along each feature.
+
+    With one or two features it may also rise and fall.
+    """
 
     def __init__(self, layout: Layout, *, optional: bool) -> None:
-        self._layout = layout
+        self._layout, features = layout, layout.features
+        self._spectrum = 1 / np.arange(1.0, 1 + _WAVES) if features <= 2 else np.empty(0)
         self.priors = {
             "noise_slope": Normal.scalar(0, 0.5),
-            "noise_slopes": Normal(np.zeros(layout.features), 0.3 / np.sqrt(layout.features)),
+            "noise_slopes": Normal(np.zeros(features), 0.3 / np.sqrt(features)),
+            "noise_waves": Normal(np.zeros(features * len(self._spectrum)), 0.7 / features),
         }
-        self.optional = (tuple(self.priors),) if optional else ()
+        self.optional = (("noise_waves",), *([("noise_slope", "noise_slopes")] if optional else []))
 
     def terms(self, sites: Sites) -> dict[str, Array]:
-        terms = 2 * self._layout.squashed(sites)
-        return {"noise_slope": self._layout.direction[None] @ terms, "noise_slopes": terms}
+        squashed = self._layout.squashed(sites)
+        waves = self._layout.fixed_warp.waves(squashed.T[None], len(self._spectrum))[0] * self._spectrum
+        return {
+            "noise_slope": 2 * self._layout.direction[None] @ squashed,
+            "noise_slopes": 2 * squashed,
+            "noise_waves": 2 * waves.reshape(len(sites), -1).T,
+        }
 
     def field(self, values: Values) -> NoiseField | None:
         slopes = values["noise_slopes"] + values["noise_slope"] * self._layout.direction
-        return NoiseTrend(self._layout.fixed_warp, slopes) if slopes.any() else None
+        waves = values["noise_waves"].reshape(len(slopes), -1) * self._spectrum
+        return NoiseTrend(self._layout.fixed_warp, slopes, waves) if slopes.any() or waves.any() else None

@@ -20,15 +20,16 @@ from sipreg.inference import Model
 from sipreg.linalg import Cholesky
 from sipreg.selection.likelihood import RATIO, Likelihood, Problem, Slope
 from sipreg.selection.parameters import Values
+from sipreg.selection.screening import quick_lengths
 
 _TOLERANCE = 0.15  # In log posterior.
 _NEARLY_THERE = 2.0  # What a step still promises when the optional groups come under review.
 _MOST_DISTRUST = 30
 _LONGEST_STEP = 2.5  # Of any parameter, in its own units.
 _MOST_STEPS = 40
+_SLOW_LENGTH = 3.0  # In ranges of a feature.
 _MOST_RETREATS = 5
 _SMALLEST_RUNG = 250
-_MOST_ROWS = 3000
 _WORK = 3 * 1000**3  # Steps × rows³ allowed on a rung, though each gets two steps at least.
 
 
@@ -44,7 +45,8 @@ class Optimum:
     def model(self, share: float = 1.0) -> Model:
         problem = self.problem
         covariance, field = problem.family.covariance(self.values), problem.noise.field(self.values)
-        return Model(covariance, problem.scales, field, self.learned_dof, share)
+        log_ratio = float(self.values[RATIO][0]) if RATIO in self.values else None
+        return Model(covariance, problem.scales, field, self.learned_dof, share, log_ratio=log_ratio)
 
 
 class _Position:
@@ -65,17 +67,17 @@ class _Position:
         return Slope(self._trust * slope.gradient, self._trust * slope.information)
 
 
-def learn(problem: Problem, observations: Observations) -> Optimum:
+def learn(problem: Problem, observations: Observations, most_rows: int) -> Optimum:
     optimum = None
-    for subset in ladder(observations):
+    for subset in ladder(observations, most_rows):
         optimum = climb(problem, subset, optimum)
     assert optimum is not None
     return optimum
 
 
-def ladder(observations: Observations) -> list[Observations]:
+def ladder(observations: Observations, most_rows: int) -> list[Observations]:
     """Ever larger subsets."""
-    sizes = [min(len(observations), _MOST_ROWS)]
+    sizes = [min(len(observations), most_rows)]
     while sizes[0] >= 2 * _SMALLEST_RUNG:
         sizes.insert(0, max(sizes[0] // 3, _SMALLEST_RUNG))
     return [observations.sample(size) for size in sizes]
@@ -133,6 +135,11 @@ def _start(problem: Problem, likelihoods: Sequence[Likelihood], earlier: Optimum
     ]
     if earlier is not None:  # More rows may show detail that fewer took for noise.
         starts = [earlier.values, *starts[1:][-1:]]
+    if (lengths := quick_lengths(likelihoods[0].observations)) is not None:
+        start = problem.family.start_with(np.where(np.isfinite(lengths), lengths, _SLOW_LENGTH))
+        starts += [
+            start | {RATIO: np.array([problem.typical_ratio + shift])} for shift in (-3.0, 0.0) if start
+        ]
     positions = (_Position(likelihoods, problem.parameters.pack(start)) for start in starts)
     return max(positions, key=lambda position: position.log_posterior)
 

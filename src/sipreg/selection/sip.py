@@ -1,54 +1,59 @@
 """Choose the scale-invariant model for some observations."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from sipreg.covariances import PowerLaw
 from sipreg.data import Observations
-from sipreg.inference import Model, Scales
+from sipreg.inference import Model
+from sipreg.inference.fit import FEWEST_DOF_FOR_EXACTNESS
 from sipreg.linalg import orthonormal_basis
 from sipreg.selection.automatic import INGREDIENTS, AutomaticFamily
 from sipreg.selection.family import Family, Fixed
 from sipreg.selection.layout import Layout
 from sipreg.selection.likelihood import Problem
-from sipreg.selection.noise import NoiseFamily, VaryingNoise
+from sipreg.selection.priors import Prior
 from sipreg.selection.search import learn
+from sipreg.selection.spatial import learn_map
 from sipreg.selection.stretched import StretchedPowerLaw
 from sipreg.solvers.flat import FlatTerms
 
+_MOST_ROWS_WITHOUT_GUESS = 3000  # Of λ, which only the large solvers need.
 _ROUNDING = 1e-10
 _GEOMETRY = frozenset({"scales", "bends", "waves", "swell"})
 
 
-def choose_sip(
-    regularity: float | None,
-    scaling: str,
-    noise: NoiseFamily | str,
-    scales: Scales,
-    observations: Observations,
-) -> list[Model]:
-    """`regularity` is None to learn it. `noise` is a family, or "auto" or "varying" for a field to learn."""
-    features = observations.sites.points.shape[1]
-    if regularity is None and _is_linear(observations):
-        return [Model(PowerLaw(1.5), scales)]
-    layout = None
-    if regularity is None or isinstance(noise, str):
-        layout = Layout(observations, isotropic=scaling == "none")
-    if isinstance(noise, str):
-        assert layout is not None
-        noise = VaryingNoise(layout, optional=noise == "auto")
+@dataclass(frozen=True)
+class SIPPrior(Prior):
+    regularity: float | None
+    """None to learn it."""
+    scaling: str
 
-    family: Family
-    if regularity is None:
-        assert layout is not None
-        wanted = INGREDIENTS - (set() if scaling == "auto" else _GEOMETRY)
-        family = AutomaticFamily(layout, wanted)
-    elif scaling == "auto" and features > 1:
-        family = StretchedPowerLaw(regularity, features)
-    elif noise.priors:
-        family = Fixed(PowerLaw(regularity))
-    else:
-        return [Model(PowerLaw(regularity), scales)]
-    return [learn(Problem(family, noise, scales, observations), observations).model()]
+    @property
+    def filter_regularities(self) -> tuple[float, ...]:
+        return tuple(eta for eta in (1.5, 2.5, 0.5) if self.regularity in (None, eta))
+
+    def learn(self, observations: Observations, most_rows: int) -> list[Model]:
+        features, layout = observations.sites.points.shape[1], None
+        family: Family
+        if self.regularity is None:
+            if _is_linear(observations):
+                return [Model(PowerLaw(1.5 if np.ptp(observations.values) else 0.5), self.scales)]
+            layout = Layout(observations, isotropic=self.scaling == "none")
+            family = AutomaticFamily(layout, INGREDIENTS - (set() if self.scaling == "auto" else _GEOMETRY))
+        elif self.scaling == "auto" and features > 1:
+            family = StretchedPowerLaw(self.regularity, features)
+        elif self.varying or self.levels.priors or len(observations) > _MOST_ROWS_WITHOUT_GUESS:
+            family = Fixed(PowerLaw(self.regularity))
+        else:
+            return [Model(PowerLaw(self.regularity), self.scales)]
+        problem = Problem(family, self.noise(observations, layout), self.scales, observations)
+        return [learn(problem, observations, most_rows if len(problem.parameters) > 1 else 500).model()]
+
+    def learn_radial(self, observations: Observations) -> Model:
+        noise, anisotropic = self.noise(observations), self.scaling == "auto"
+        return learn_map(self.regularity, noise, self.scales, observations, anisotropic=anisotropic)
 
 
 def _is_linear(observations: Observations) -> bool:
@@ -64,4 +69,7 @@ def _on_plane(observations: Observations) -> bool:
         orthonormal_basis(FlatTerms(PowerLaw(1.5), observations.sites).at_data),
         observations.values,
     )
-    return len(values) >= basis.shape[1] + 2 and np.abs(values - basis @ (values @ basis)).max() < _ROUNDING
+    return (
+        len(values) >= basis.shape[1] + FEWEST_DOF_FOR_EXACTNESS
+        and np.abs(values - basis @ (values @ basis)).max() < _ROUNDING
+    )

@@ -6,7 +6,6 @@ Small blocks of very noisy rows show little, so those rows are first averaged ov
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +23,6 @@ _LEAST_PER_CELL, _FEWEST_CELLS = 3, 1000
 _NUS = (1.5, 0.5, 2.5)
 
 
-class MapModel(NamedTuple):
-    model: Model
-    log_ratio: float | None
-    """A guess of log λ, unless the scales fix it."""
-
-
 def learn_map(
     regularity: float | None,
     noise: NoiseFamily,
@@ -37,7 +30,7 @@ def learn_map(
     observations: Observations,
     *,
     anisotropic: bool = True,
-) -> MapModel:
+) -> Model:
     """A power law of this regularity. If that is None it is learned, and may change with distance."""
     blocks, features = blocks_at_all_scales(observations), observations.sites.points.shape[1]
     distance = float(np.median([block.sites.points.std(axis=0).max() for block in blocks])) / 4 or 1.0
@@ -58,7 +51,7 @@ def learn_map(
 
 def learn_matern_map(
     template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations
-) -> MapModel:
+) -> Model:
     """`learned` names what is not as in the template: "nu", "length", "lengths" and "variance"."""
     blocks = blocks_at_all_scales(observations)
     optima: list[Optimum] = []
@@ -86,9 +79,9 @@ def _cell_side(optimum: Optimum, distance: float, observations: Observations) ->
     return float(spacing * rows ** (1 / len(widths))) if usable else None
 
 
-def _map_model(optimum: Optimum) -> MapModel:
-    model, factor = optimum.model(), 1.0
-    if isinstance(covariance := model.covariance, Comparable):
-        model, factor = replace(model, covariance=covariance.law), covariance.factor
-    log_ratio = optimum.values.get(RATIO)
-    return MapModel(model, None if log_ratio is None else float(log_ratio[0] - np.log(factor)))
+def _map_model(optimum: Optimum) -> Model:
+    model = optimum.model()
+    if not isinstance(covariance := model.covariance, Comparable):
+        return model
+    log_ratio = None if model.log_ratio is None else model.log_ratio - float(np.log(covariance.factor))
+    return replace(model, covariance=covariance.law, log_ratio=log_ratio)

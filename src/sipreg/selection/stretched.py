@@ -55,6 +55,9 @@ class StretchedPowerLaw(Stretched):
         self._regularity = regularity
         self.priors = {"lengths": Normal(np.zeros(features), FEATURE_SCALE_STD * (features > 1))}
 
+    def start_with(self, lengths: Array) -> Values:
+        return {"lengths": np.log(lengths) - np.log(lengths).mean()}
+
     def covariance(self, values: Values) -> PowerLaw:
         return PowerLaw(self._regularity, np.exp(values["lengths"]))
 
@@ -78,6 +81,11 @@ class MaternFamily(Stretched):
         lengths = self._template.length_scales * np.exp(values["length"] + values["lengths"])
         variance = self._template.variance * np.exp(values.get("variance", [0.0])[0])
         return replace(self._template, length_scales=lengths, variance=float(variance))
+
+    def start_with(self, lengths: Array) -> Values:
+        logs = np.log(lengths / self._template.length_scales)
+        common = logs.mean() if self.priors["lengths"].std else logs.min()
+        return {"length": np.array([common]), "lengths": logs - common}
 
     def starts(self, rows: int) -> Sequence[Values]:
         """From long to a few spacings. Starting only long would take quick waves for noise."""

@@ -1,8 +1,28 @@
 """Solvers: for given noise ratios, the evidence and the conditional means and variances."""
 
+from sipreg.covariances import Covariance
+from sipreg.data import Observations, Sites
 from sipreg.solvers.contract import Conditional, Evidence, Invertible, Solver
 from sipreg.solvers.dense import DenseSolver
+from sipreg.solvers.lowrank import LowRankSolver
 
-SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (DenseSolver,)}
+__all__ = ["SOLVERS", "Conditional", "DenseSolver", "Evidence", "Invertible", "Solver", "make_solver"]
 
-__all__ = ["SOLVERS", "Conditional", "DenseSolver", "Evidence", "Invertible", "Solver"]
+SOLVERS = ("dense", "filter", "vecchia", "lowrank")
+
+
+def make_solver(name: str, covariance: Covariance, observations: Observations, knots: Sites | None) -> Solver:
+    """The compiled solvers are imported here, so that small fits never load Numba."""
+    if name == "filter":
+        from sipreg.solvers.filter import FilterSolver
+
+        return FilterSolver(covariance, observations)
+    if name == "vecchia":
+        from sipreg.solvers.vecchia import VecchiaSolver
+
+        return VecchiaSolver(covariance, observations)
+    return (
+        DenseSolver(covariance, observations)
+        if knots is None
+        else LowRankSolver(covariance, observations, knots)
+    )

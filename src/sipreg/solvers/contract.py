@@ -9,16 +9,21 @@ ratios  (R,) values of λ
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from sipreg.arrays import Array, Indices
 from sipreg.covariances import Covariance
-from sipreg.data import Observations, Query
+from sipreg.data import Observations, Query, Sites
 from sipreg.linalg import matmul, require_memory, semidefinite_root
 from sipreg.solvers.flat import FlatTerms
+
+LOG_RATIO_LIMIT = 250.0
+
+Score = Callable[[Array, Array, Array], Array]
+"""The log likelihood, from λ, L and q."""
 
 
 class Evidence(NamedTuple):
@@ -36,13 +41,26 @@ class Evidence(NamedTuple):
 
 class Solver(ABC):
     name: ClassVar[str]
+    exact: ClassVar[bool] = False
     flat_fits: bool
     """Whether the flat terms fit the values exactly, so that q = 0."""
 
-    def __init__(self, covariance: Covariance, observations: Observations) -> None:
+    def __init__(
+        self, covariance: Covariance, observations: Observations, spanning: Sites | None = None
+    ) -> None:
+        """`spanning` are a few sites that determine the same flat terms as all of them."""
         self.covariance, self.observations = covariance, observations
-        self.flat = FlatTerms(covariance, observations.sites)
+        self.flat = FlatTerms(covariance, observations.sites if spanning is None else spanning)
         self.dof = len(observations) - self.flat.rank
+
+    @property
+    def absorbed(self) -> float:
+        """The part of λ that is not noise, but detail that the solver leaves out."""
+        return 0.0
+
+    def survey(self, score: Score, guess: float | None) -> tuple[float, float]:
+        """Prepare for `evidence` where `score` is high, perhaps near a guess of log λ. Gives its limits in log λ."""
+        return -LOG_RATIO_LIMIT, LOG_RATIO_LIMIT
 
     @property
     @abstractmethod

@@ -40,12 +40,12 @@ class _Projection(NamedTuple):
 
 class DenseSolver(Solver):
     name = "dense"
+    exact = True
 
     def __init__(self, covariance: Covariance, observations: Observations) -> None:
         size = len(observations)
-        whitened, self.row_scales, noise, self.noise_unit = _scale_rows(observations)
-        advice = "Fit a random sample of the rows instead."
-        require_memory((2.2 if whitened else 6) * size**2, f"The dense solver on {size:,} rows", advice)
+        require_dense_memory(observations)
+        self.row_scales, noise, self.noise_unit = _scale_rows(observations)
         super().__init__(covariance, observations)
         rank = self.flat.rank
 
@@ -237,18 +237,31 @@ class DenseConditional(Invertible):
         return self._solver.rotate(units)[1]
 
 
-def _scale_rows(observations: Observations) -> tuple[bool, Array | None, Array | None, float]:
-    """Whether rows are whitened; their (N, 1) scales; S after scaling unless it is I; and the unit of λ."""
+def require_dense_memory(observations: Observations) -> None:
+    size = len(observations)
+    advice = (
+        "Leave the solver at 'auto' instead. With noise_cov or exact gradients, fit a sample of the rows."
+    )
+    matrices = 2.2 if _can_whiten(observations.noise) else 6
+    require_memory(matrices * size**2, f"The dense solver on {size:,} rows", advice)
+
+
+def _can_whiten(noise: Array) -> bool:
+    return noise.ndim == 1 and noise.min(initial=np.inf) * _WIDEST_WHITENED_RANGE >= noise.max(initial=0)
+
+
+def _scale_rows(observations: Observations) -> tuple[Array | None, Array | None, float]:
+    """The rows' (N, 1) scales; S after scaling, unless it is I; and the unit of λ."""
     noise = observations.noise
     variances = noise if noise.ndim == 1 else noise.diagonal()
-    least, most = variances.min(initial=np.inf), variances.max(initial=0)
-    if noise.ndim == 1 and least >= most:
-        return True, None, None, 1 / most if most else 1.0
-    if noise.ndim == 1 and least * _WIDEST_WHITENED_RANGE >= most:
-        return True, 1 / np.sqrt(noise)[:, None], None, 1.0
+    most = variances.max(initial=0)
+    if noise.ndim == 1 and (noise == most).all():
+        return None, None, 1 / most if most else 1.0
+    if _can_whiten(noise):
+        return 1 / np.sqrt(noise)[:, None], None, 1.0
     # Take a λ that is plausible if K is about 1, and shrink the rows whose noise then exceeds K.
     deviations = np.abs(observations.values - np.median(observations.values))
     typical_noise = np.median(variances[variances > 0]) if most else 1.0
     unit = 1 / float(max(np.median(deviations) ** 2, typical_noise))
     scales = 1 / np.sqrt(1 + unit * variances)[:, None]
-    return False, scales, unit * scales * (np.diag(noise) if noise.ndim == 1 else noise) * scales.T, unit
+    return scales, unit * scales * (np.diag(noise) if noise.ndim == 1 else noise) * scales.T, unit

@@ -1,0 +1,88 @@
+"""Choose the solver: the exact ones where they are cheap, and otherwise by the evidence."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from sipreg.data import Observations, Query
+from sipreg.errors import BreakdownError
+from sipreg.inference import Fit
+from sipreg.selection.priors import Prior
+from sipreg.selection.series import fit_series
+from sipreg.solvers.dense import require_dense_memory
+from sipreg.solvers.knots import choose_knots
+
+_MAP_FEATURES = 3
+_MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
+_TESTED_ROWS = 2000
+_TESTED_NEIGHBOURS = 6
+
+
+def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[Fit]:
+    rows, features = observations.sites.points.shape
+    is_map = features <= _MAP_FEATURES
+    most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 3000, 2000)
+    refusals = _refusals(prior, observations)
+    if solver in refusals:
+        raise ValueError(f"The {solver} solver {refusals[solver]}. Leave the solver at 'auto'.")
+    if solver == "auto" and (rows <= most_dense or len(refusals) == 3):
+        solver = "dense"
+    if solver == "dense":
+        require_dense_memory(observations)
+        return [Fit(model, observations) for model in prior.learn(observations, 3000)]
+    if solver == "filter" or (solver == "auto" and "filter" not in refusals):
+        return [fit_series(prior, observations)]
+
+    if solver == "vecchia" or "lowrank" in refusals:
+        return [_neighbour_fit(prior, observations)]
+
+    model = max(prior.learn(observations, most_tuned), key=lambda model: model.share)
+    ratio = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
+    knots, enough = choose_knots(model.covariance, observations, most_knots, ratio)
+    low_rank = cache(lambda: Fit(replace(model, solver="lowrank", knots=knots, share=1.0), observations))
+    if solver == "lowrank" or "vecchia" in refusals or features > _MOST_NEIGHBOUR_FEATURES:
+        return [low_rank()]
+    if enough and not _leaves_structure(low_rank()):
+        return [low_rank()]
+    try:
+        fits = [_neighbour_fit(prior, observations), *([low_rank()] if enough or not is_map else [])]
+    except BreakdownError:
+        return [low_rank()]
+    # Their flat terms may differ, but in the solvers' units that moves only a few nats among thousands of rows.
+    return [max(fits, key=lambda fit: fit.grid.nodes.log_likelihood.max())]
+
+
+def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
+    fit = Fit(replace(prior.learn_radial(observations), solver="vecchia"), observations)
+    _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
+    return fit
+
+
+def _refusals(prior: Prior, observations: Observations) -> dict[str, str]:
+    """Why each large solver that cannot take this problem cannot."""
+    if observations.noise.ndim > 1:
+        return dict.fromkeys(("filter", "vecchia", "lowrank"), "cannot take noise_cov")
+    refusals = {}
+    if observations.sites.points.shape[1] > 1 or not prior.filter_regularities:
+        refusals["filter"] = "needs SIPRegressor with one feature and a regularity of 0.5, 1.5, 2.5 or 'auto'"
+    if observations.sites.orders is not None:
+        refusals |= dict.fromkeys(("filter", "vecchia"), "cannot take gradients")
+    if not observations.noise.all():
+        refusals["lowrank"] = "cannot take exact rows"
+    if len(observations) < 3:
+        refusals = dict.fromkeys(("filter", "vecchia", "lowrank"), "needs at least 3 distinct rows")
+    return refusals
+
+
+def _leaves_structure(fit: Fit) -> bool:
+    """Whether residuals agree with their neighbours', which shows detail too fine for the rows tuned on."""
+    observations = fit.solver.observations
+    points = fit.model.covariance.scaled(observations.sites.points)
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    rows = tree.query(points[observations.sample_rows(_TESTED_ROWS)], _TESTED_NEIGHBOURS + 1)[1].ravel()
+    residuals = observations.values[rows] - fit.conditional.mean(Query(observations.sites[rows]), fit.weights)
+    residuals = (residuals / np.sqrt(observations.noise[rows])).reshape(-1, _TESTED_NEIGHBOURS + 1)
+    products = np.square(residuals.sum(axis=1)) - np.square(residuals).sum(axis=1)
+    return bool(products.mean() > 4 * products.std() / np.sqrt(len(products)))

@@ -1,0 +1,36 @@
+"""What a user's parameters ask for, in the form that each kind of solver can take."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from sipreg.data import Observations
+from sipreg.inference import Model, Scales
+from sipreg.selection.layout import Layout
+from sipreg.selection.noise import NoiseFamily, VaryingNoise
+
+
+@dataclass(frozen=True)
+class Prior(ABC):
+    scales: Scales
+    levels: NoiseFamily
+    """The noise levels to learn if the noise does not vary."""
+    varying: str | None
+    """Whether to learn a noise field on evidence ("auto") or in any case ("varying")."""
+
+    @abstractmethod
+    def learn(self, observations: Observations, most_rows: int) -> list[Model]:
+        """Models with any covariance, tuned on at most `most_rows` rows."""
+
+    @abstractmethod
+    def learn_radial(self, observations: Observations) -> Model:
+        """A model whose covariance depends on distance alone, tuned on blocks of rows."""
+
+    @property
+    def filter_regularities(self) -> tuple[float, ...]:
+        """The half-integer power laws that it allows, the most likely first."""
+        return ()
+
+    def noise(self, observations: Observations, layout: Layout | None = None) -> NoiseFamily:
+        if self.varying is None:
+            return self.levels
+        return VaryingNoise(layout or Layout(observations, isotropic=False), optional=self.varying == "auto")

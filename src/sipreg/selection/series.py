@@ -1,0 +1,85 @@
+"""Choose the filter's model for a long series of one feature."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sipreg.arrays import TINY
+from sipreg.covariances import PowerLaw
+from sipreg.covariances.noise import NoiseField
+from sipreg.data import Observations, Query, Sites
+from sipreg.data.observations import Repeats
+from sipreg.inference import Fit, Model
+from sipreg.selection.layout import Layout
+from sipreg.selection.noise import VaryingNoise
+from sipreg.selection.parameters import Parameters
+from sipreg.selection.priors import Prior
+from sipreg.solvers import DenseSolver
+
+_FEWEST_ROWS, _SAMPLED_ROWS = 20, 1000
+_SCORING_STEPS = 12
+_NOISE_FIELD_COST = 14.0  # In log likelihood. Constant noise passes it about once in a thousand series.
+
+
+def fit_series(prior: Prior, observations: Observations) -> Fit:
+    fit = _best_regularity(prior, observations)
+    if prior.varying and (field := _noise_field(fit, prior.varying)) is not None:
+        guess = float(np.log(fit.nodes.ratios) @ fit.weights)
+        return Fit(replace(fit.model, noise_field=field, log_ratio=guess), observations)
+    return fit
+
+
+def _best_regularity(prior: Prior, observations: Observations) -> Fit:
+    """Walk from η = 3/2 to 5/2, or failing that to 1/2."""
+    regularities = [eta for eta in prior.filter_regularities if eta + 1.5 <= len(observations)] or [0.5]
+    fits = (Fit(Model(PowerLaw(eta), prior.scales, solver="filter"), observations) for eta in regularities)
+    first = next(fits)
+    if first.fits_exactly:
+        return first
+    return next(
+        (fit for fit in fits if fit.fits_exactly or _log_likelihood(fit) > _log_likelihood(first)), first
+    )
+
+
+def _log_likelihood(fit: Fit) -> float:
+    """Of the other rows given three of them, since likelihoods with different flat terms do not compare."""
+    nodes, (x, y, variances) = fit.grid.nodes, fit.solver.observations.ascending
+    peak, few = nodes.log_likelihood.argmax(), [0, len(x) // 2, -1]
+    solver = DenseSolver(
+        fit.model.covariance, Observations(Sites(x[few, None]), y[few], variances[few], Repeats.none(3))
+    )
+    log_det, quadratic, _, _ = solver.evidence(nodes.ratios[[peak]])
+    amplitude = nodes.amplitudes[peak]
+    return float(
+        nodes.log_likelihood[peak]
+        + (log_det[0] + solver.dof * np.log(2 * np.pi * amplitude) + quadratic[0] / amplitude) / 2
+    )
+
+
+def _noise_field(fit: Fit, varying: str) -> NoiseField | None:
+    """From a sample of the residuals, each over its own variance."""
+    x, y, variances = fit.solver.observations.ascending
+    if fit.fits_exactly or fit.edf > len(x) / 2 or len(x) < _FEWEST_ROWS:
+        return None
+    rows = slice(None, None, 1 + len(x) // _SAMPLED_ROWS)
+    sites, y, variances, node = Sites(x[rows, None]), y[rows], variances[rows], fit.weights.argmax()
+    means, explained = (part[node] for part in fit.conditional.moments(Query(sites)))
+    noise = fit.nodes.ratios[node] * variances
+    squares = (y - means) ** 2 / np.maximum(noise - explained, 1e-3 * noise)
+
+    layout = Layout(Observations(sites, y, variances, Repeats.none(len(y))), isotropic=False)
+    family = VaryingNoise(layout, optional=False)
+    parameters, by_name = Parameters(family.priors), family.terms(sites)
+    terms = np.vstack([by_name[name] for name in parameters.free]) * parameters.stds[:, None]
+    terms -= terms.mean(axis=1, keepdims=True)
+
+    # Fisher scoring for the log variance, whose overall level is profiled out.
+    curvature, vector = terms @ terms.T / 2 + np.eye(len(terms)), np.zeros(len(terms))
+    for _ in range(_SCORING_STEPS):
+        scaled = (squares + TINY) * np.exp(-vector @ terms)
+        gradient = terms @ (scaled / scaled.mean()) / 2 - vector
+        step = np.linalg.solve(curvature, gradient)
+        if varying == "auto" and not vector.any() and gradient @ step / 2 < _NOISE_FIELD_COST:
+            return None
+        vector += step / max(1.0, np.abs(step @ terms).max())
+    return family.field(parameters.unpack(vector))

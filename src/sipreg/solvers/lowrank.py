@@ -1,0 +1,165 @@
+"""The low-rank solver: a spline through k knots, fitted to all rows in one pass. It suits smooth functions.
+
+ψ(x), (k,), is the knots' φ(x) less its fit by the flat terms, rotated so that its Gram matrix over the rows is
+diag(e). L, q and the posterior are those of ridge regression on ψ with penalty λ. What the knots miss, R,
+passes for noise at the data, and is added to the variance of the function.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh, solve
+
+from sipreg import progress
+from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, TINY, Array, Mask, blocks
+from sipreg.covariances import Covariance
+from sipreg.data import Observations, Query, Sites
+from sipreg.linalg import Cholesky, add_gram, add_product, matmul
+from sipreg.solvers.contract import Conditional, Evidence, Solver
+from sipreg.solvers.knots import Knots
+from sipreg.solvers.prior import prior_covariance
+
+_SAMPLED_ROWS = 499  # For the mean of R.
+_LARGEST_JOINT_DRAW = 3000
+
+
+class LowRankSolver(Solver):
+    name = "lowrank"
+    exact = False
+
+    def __init__(self, covariance: Covariance, observations: Observations, knots: Sites) -> None:
+        super().__init__(covariance, observations)
+        size, terms = len(observations), self.flat.rank
+        self.knots = Knots(covariance, self.flat, knots, len(knots))
+
+        # The values' own flat fit is taken out first, so that q is not a difference of large numbers.
+        scales, flat = observations.noise**-0.5, self.flat.at_data
+        flat_gram = matmul(flat.T * scales**2, flat)
+        self.flat_root = Cholesky(flat_gram.copy()) if terms else None
+        self.flat_values = (
+            solve(flat_gram, (observations.values * scales**2) @ flat) if terms else np.empty(0)
+        )
+        residuals = (observations.values - flat @ self.flat_values) * scales
+        self._squares = float(np.square(residuals).sum())
+        self.flat_fits = self._squares <= (100 * EPSILON) ** 2 * float(
+            np.square(observations.values * scales).sum()
+        )
+
+        gram, sums = np.zeros((self.knots.count,) * 2), np.zeros((self.knots.count, terms + 1))
+        for rows in self.blocks(size):
+            features = self.knots.features(Query(observations.sites[rows]), flat[rows]).values
+            features *= scales[rows]
+            add_gram(gram, features)
+            add_product(sums, features, np.column_stack([flat[rows] * scales[rows, None], residuals[rows]]))
+            progress.report("solving", rows.stop, size)
+        self.flat_shares = solve(flat_gram, sums[:, :terms].T).T if terms else sums[:, :0]
+        add_product(gram, self.flat_shares, sums[:, :terms].T, -1.0)
+        eigenvalues, self.basis = eigh(gram, lower=False, overwrite_a=True, driver="evd")
+        self.eigenvalues = np.maximum(eigenvalues, 0) + 10 * EPSILON * eigenvalues.max(initial=TINY**0.25)
+        self.values = matmul(sums[:, terms:].T, self.basis)[0] * (not self.flat_fits)
+        self._log_det = np.log(observations.noise).sum() + (self.flat_root.log_det if self.flat_root else 0.0)
+
+    @cached_property
+    def absorbed(self) -> float:
+        sample = self.observations.sample(_SAMPLED_ROWS)
+        return float(np.mean(self.project(Query(sample.sites))[2] / sample.noise))
+
+    @property
+    def log_ratio_range(self) -> tuple[float, float]:
+        logs = np.log(self.eigenvalues) if len(self.eigenvalues) else np.zeros(1)
+        return float(logs.min()), float(logs.max())
+
+    def evidence(self, ratios: Array) -> Evidence:
+        totals = self.eigenvalues + ratios[:, None]
+        shares, explained = self.eigenvalues / totals, self.values**2 / self.eigenvalues
+        left = max(self._squares - explained.sum(), 1000 * EPSILON * self._squares) * (not self.flat_fits)
+        signal_dof, others = shares.sum(axis=1), self.dof - len(self.eigenvalues)
+        mean = signal_dof / max(self.dof, 1)
+        return Evidence(
+            np.log(totals).sum(axis=1) + others * np.log(ratios) + self._log_det,
+            left * (others > 0) / ratios + (explained / totals).sum(axis=1),
+            signal_dof,
+            np.square(shares - mean[:, None]).sum(axis=1) + max(others, 0) * mean**2,
+        )
+
+    def condition(self, ratios: Array) -> "LowRankConditional":
+        return LowRankConditional(self, ratios)
+
+    def project(self, query: Query) -> tuple[Array, Array, Array, Mask | None]:
+        """The flat terms (M, N₀); φ less its fit by them (k, M); R; and which quantities have no bound."""
+        terms, unbounded = self.flat.at(query)
+        features = self.knots.features(query, terms)
+        missed = self.knots.missed(query, features)
+        add_product(features.values, self.flat_shares, terms.T, -1.0)
+        return terms, features.values, missed, unbounded
+
+    def blocks(self, size: int) -> Iterator[slice]:
+        return blocks(size, max(1024, BLOCK_ELEMENTS // 2 // max(self.knots.count, 1)))
+
+
+class LowRankConditional(Conditional):
+    def __init__(self, solver: LowRankSolver, ratios: Array) -> None:
+        self._solver, self.ratios = solver, ratios
+        totals = solver.eigenvalues + ratios[:, None]
+        self._coefficients, self._variances = solver.values / totals, ratios[:, None] / totals
+
+    def mean(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        coefficients = matmul((weights @ self._coefficients)[None], solver.basis.T)
+        flat = weights.sum() * solver.flat_values - matmul(coefficients, solver.flat_shares)[0]
+        parts = []
+        for block in self._solver.blocks(len(query)):
+            terms = solver.flat.at(query[block])[0]
+            parts.append(
+                matmul(coefficients, solver.knots.features(query[block], terms).values)[0] + terms @ flat
+            )
+        return np.concatenate(parts)
+
+    def moments(self, query: Query) -> tuple[Array, Array]:
+        means, variances = np.empty((2, len(self.ratios), len(query)))
+        for block in self._solver.blocks(len(query)):
+            terms, features, missed, unbounded = self._solver.project(query[block])
+            rotated = matmul(self._solver.basis.T, features)
+            means[:, block] = matmul(self._coefficients, rotated) + terms @ self._solver.flat_values
+            flat = np.square(self._flat_loadings(terms)).sum(axis=1)
+            part = (
+                matmul(self._variances, np.square(rotated, out=rotated))
+                + np.outer(self.ratios, flat)
+                + missed
+            )
+            variances[:, block] = part if unbounded is None else np.where(unbounded, np.inf, part)
+        return means, variances
+
+    def covariance(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        terms = solver.flat.at(query)[0]
+        features, pin_weights, pulls = solver.knots.features(query, terms)
+        total = prior_covariance(solver.covariance, query)
+        add_product(total, np.vstack([pin_weights, features]).T, np.vstack([pulls, features]), -1.0)
+        total *= weights.sum()
+        loadings = self._loadings(query, weights)
+        add_product(total, loadings, loadings.T)
+        return (total + total.T) / 2
+
+    def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
+        """For very many points, the little that the knots miss is drawn as independent."""
+        if len(query) <= _LARGEST_JOINT_DRAW:
+            return super().draw(query, node, count, random)
+        normals = random.standard_normal((self._solver.knots.count + self._solver.flat.rank, count))
+        draws = random.standard_normal((len(query), count))
+        for block in self._solver.blocks(len(query)):
+            draws[block] *= np.sqrt(self._solver.project(query[block])[2])[:, None]
+            add_product(
+                draws[block], self._loadings(query[block], np.eye(1, len(self.ratios), node)[0]), normals
+            )
+        return draws
+
+    def _loadings(self, query: Query, weights: Array) -> Array:
+        """(M, k + N₀): a root of the coefficients' part of the covariance, summed over the ratios."""
+        terms, features, _, _ = self._solver.project(query)
+        radial = matmul(features.T, self._solver.basis) * np.sqrt(weights @ self._variances)
+        return np.hstack([radial, np.sqrt(weights @ self.ratios) * self._flat_loadings(terms)])
+
+    def _flat_loadings(self, terms: Array) -> Array:
+        return terms if self._solver.flat_root is None else self._solver.flat_root.whiten(terms)
