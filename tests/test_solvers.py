@@ -212,5 +212,6 @@ def test_what_a_solver_cannot_do_is_refused_by_name(model, arguments, message):
 
 
 def test_a_small_fit_loads_no_compiler():
-    code = "import sys, sipreg; sipreg.SIPRegressor().fit([[0], [1], [2], [4]], [1, 3, 2, 5]).summary(); print('numba' in sys.modules)"
+    fit = "sipreg.SIPRegressor().fit([[0], [1], [2], [4]], [1, 3, 2, 5]).summary()"
+    code = f"import sys, sipreg; {fit}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

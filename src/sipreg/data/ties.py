@@ -98,8 +98,8 @@ def _step(ascending: Array, tolerance: float) -> float:
 
 
 def _tolerance(column: Array | Indices) -> float:
-    # The second bound keeps a dense column of very many rows from chaining into one level.
-    return float(column.max() - column.min()) * min(RESOLUTION, 0.01 / len(column))
+    # Among very many rows, distinct values would come that close by chance.
+    return float(column.max() - column.min()) * (RESOLUTION if len(column) <= 100_000 else 1e-15)
 
 
 def _ranks(column: Array | Indices, tolerance: float) -> Indices:

@@ -235,7 +235,7 @@ class MaternRegressor(ProcessRegressor):
         """A very wide prior acts as a flat one. As part of the covariance it would drown the rest in rounding."""
         if isinstance(self.mean_std, str):
             return True
-        spread = max(np.ptp(training.y), 0.0 if isinstance(self.amplitude, str) else self.amplitude)
+        spread = max(float(np.ptp(training.y)), 0.0 if isinstance(self.amplitude, str) else self.amplitude)
         return len(training.y) > 1 and 0 < _WIDE_LEVEL * spread < self.mean_std
 
     def _measure_units(self, training: Training) -> Units:

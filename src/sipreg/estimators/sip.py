@@ -93,7 +93,8 @@ class SIPRegressor(ProcessRegressor):
         inputs.check_parameter("scaling", self.scaling, ["auto", "range", "none"])
 
     def _measure_units(self, training: Training) -> Units:
-        return training.units(isotropic=self.scaling == "none", robust=self.scaling != "range")
+        plain = training.X.shape[1] == 1 and self.regularity != "auto"  # Its unit then changes nothing.
+        return training.units(isotropic=self.scaling == "none", robust=self.scaling != "range" and not plain)
 
     def _prior(self, observations: Observations, training: Training, units: Units) -> SIPPrior:
         scales, noise = training.noise_model()

@@ -17,6 +17,7 @@ from sipreg.solvers import Conditional, Invertible, make_solver
 
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
+_OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
 _LEAST_TRUE_NOISE = 0.05
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 
@@ -71,9 +72,9 @@ class Fit:
             rule = quadrature.compress(evaluator, self.grid, exact=solver.exact)
         self.nodes, self.weights = rule
 
-        # As in Akaike's final prediction error, p learned parameters make the residuals look 2p/n too small.
+        # As in Akaike's final prediction error, p learned parameters make the residuals look too small.
         # Each also adds as much to the function's variance as one of its effective degrees of freedom does.
-        self.optimism = float(np.exp(2 * model.learned_dof / max(total_dof(solver), 1)))
+        self.optimism = float(np.exp(_OPTIMISM * model.learned_dof / max(total_dof(solver), 1)))
         residual = self.optimism if self.scales.free else 1.0
         self.amplitudes = self.nodes.amplitudes * residual * (1 + model.learned_dof / max(self.edf, 1))
         self.noise_variances = self.nodes.amplitudes * self.nodes.ratios * residual

@@ -87,25 +87,35 @@ def climb(
     problem: Problem, observations: Observations | Sequence[Observations], earlier: Optimum | None
 ) -> Optimum:
     """The optimum, from the family's starts or from an `earlier` one. The likelihoods of several blocks add."""
-    parameters, blocks = (
-        problem.parameters,
-        [observations] if isinstance(observations, Observations) else observations,
-    )
+    blocks = [observations] if isinstance(observations, Observations) else observations
     likelihoods = [likelihood for block in blocks if (likelihood := Likelihood(problem, block)).informative]
-    position = _start(problem, likelihoods, earlier) if likelihoods and len(parameters) else None
-    if position is None or position.log_posterior == -np.inf:
-        return Optimum(problem, parameters.unpack(np.zeros(len(parameters))), 0.0, 0.0)
+    parameters = problem.parameters
+    optima = [Optimum(problem, parameters.unpack(np.zeros(len(parameters))), 0.0, 0.0)]
+    if likelihoods and len(parameters):
+        starts = (
+            _best(likelihoods, group) for group in _starts(problem, likelihoods[0].observations, earlier)
+        )
+        found = [
+            _ascend(likelihoods, start, warm=earlier is not None)
+            for start in starts
+            if start.log_posterior > -np.inf
+        ]
+        optima = found or optima
+    return max(optima, key=lambda optimum: optimum.log_evidence)
 
-    options = [parameters.mask(names) for names in problem.optional]
-    active = ~np.any(
-        [np.zeros(len(parameters), bool), *(o for o in options if not position.vector[o].any())], axis=0
-    )
-    damping, work = 0.0, sum(len(block) ** 3 for block in blocks)
+
+def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: bool) -> Optimum:
+    problem = likelihoods[0].problem
+    parameters, options = problem.parameters, [problem.parameters.mask(names) for names in problem.optional]
+    active = np.ones(len(parameters), bool)
+    for option in options:
+        active[option] = position.vector[option].any()
+    damping, work = 0.0, sum(len(likelihood.observations) ** 3 for likelihood in likelihoods)
     for _ in range(int(np.clip(_WORK // work, 2, _MOST_STEPS))):
         progress.report("learning")
         slope = position.slope()
         step, promise = _step(slope, position.vector, active, 0.0)
-        if promise < _NEARLY_THERE or earlier is not None:
+        if promise < _NEARLY_THERE or warm:
             active = _with_options(slope, position.vector, active, options)
             step, promise = _step(slope, position.vector, active, 0.0)
         if promise < _TOLERANCE:
@@ -128,19 +138,23 @@ def climb(
     return Optimum(problem, values, position.log_posterior - curvature.log_det / 2, learned_dof)
 
 
-def _start(problem: Problem, likelihoods: Sequence[Likelihood], earlier: Optimum | None) -> _Position:
-    rows = max(len(likelihood.observations) for likelihood in likelihoods)
-    starts = [
-        s | {RATIO: problem.typical_ratio + s.get(RATIO, np.zeros(1))} for s in problem.family.starts(rows)
-    ]
-    if earlier is not None:  # More rows may show detail that fewer took for noise.
-        starts = [earlier.values, *starts[1:][-1:]]
-    if (lengths := quick_lengths(likelihoods[0].observations)) is not None:
+def _starts(problem: Problem, observations: Observations, earlier: Optimum | None) -> list[list[Values]]:
+    """Groups of starts. The search climbs from the best of each group."""
+
+    def placed(start: Values, shift: float = 0.0) -> Values:
+        return start | {RATIO: problem.typical_ratio + shift + start.get(RATIO, np.zeros(1))}
+
+    usual, quick = [placed(start) for start in problem.family.starts(len(observations))], []
+    if (lengths := quick_lengths(observations)) is not None:
         start = problem.family.start_with(np.where(np.isfinite(lengths), lengths, _SLOW_LENGTH))
-        starts += [
-            start | {RATIO: np.array([problem.typical_ratio + shift])} for shift in (-3.0, 0.0) if start
-        ]
-    positions = (_Position(likelihoods, problem.parameters.pack(start)) for start in starts)
+        quick = [placed(start, shift) for shift in (-3.0, 0.0) if start]
+    if earlier is not None:  # More rows may show detail that fewer took for noise.
+        return [[earlier.values, *usual[1:][-1:], *quick[:1]]]
+    return [usual, quick] if quick and observations.sites.points.shape[1] > 1 else [usual + quick]
+
+
+def _best(likelihoods: Sequence[Likelihood], starts: Sequence[Values]) -> _Position:
+    positions = (_Position(likelihoods, likelihoods[0].problem.parameters.pack(start)) for start in starts)
     return max(positions, key=lambda position: position.log_posterior)
 
 

@@ -1,6 +1,7 @@
 """Choose the filter's model for a long series of one feature."""
 
 from dataclasses import replace
+from math import lgamma
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from sipreg.selection.parameters import Parameters
 from sipreg.selection.priors import Prior
 from sipreg.solvers import DenseSolver
 
-_FEWEST_ROWS, _SAMPLED_ROWS = 20, 1000
+_FEWEST_ROWS, _SAMPLED_ROWS = 20, 500
 _SCORING_STEPS = 12
 _NOISE_FIELD_COST = 14.0  # In log likelihood. Constant noise passes it about once in a thousand series.
 
@@ -32,13 +33,26 @@ def fit_series(prior: Prior, observations: Observations) -> Fit:
 def _best_regularity(prior: Prior, observations: Observations) -> Fit:
     """Walk from η = 3/2 to 5/2, or failing that to 1/2."""
     regularities = [eta for eta in prior.filter_regularities if eta + 1.5 <= len(observations)] or [0.5]
-    fits = (Fit(Model(PowerLaw(eta), prior.scales, solver="filter"), observations) for eta in regularities)
-    first = next(fits)
-    if first.fits_exactly:
-        return first
-    return next(
-        (fit for fit in fits if fit.fits_exactly or _log_likelihood(fit) > _log_likelihood(first)), first
+    first = Fit(Model(PowerLaw(regularities[0]), prior.scales, solver="filter"), observations)
+    for regularity in () if first.fits_exactly else regularities[1:]:
+        other = Fit(
+            replace(first.model, covariance=PowerLaw(regularity), log_ratio=_same_width(first, regularity)),
+            observations,
+        )
+        if other.fits_exactly or _log_likelihood(other) > _log_likelihood(first):
+            return other
+    return first
+
+
+def _same_width(fit: Fit, regularity: float) -> float | None:
+    """The log λ at which another η smooths as widely: 2 (2η)! N / λ = (π edf)^(2η + 1)."""
+    if not fit.nodes.ratios.all():
+        return None
+    own, other = (
+        lgamma(2 * eta + 1) - (2 * eta + 1) * np.log(np.pi * fit.edf)
+        for eta in (fit.model.covariance.smoothness, regularity)
     )
+    return float(np.log(fit.nodes.ratios) @ fit.weights + other - own)
 
 
 def _log_likelihood(fit: Fit) -> float:

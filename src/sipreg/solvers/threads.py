@@ -1,7 +1,9 @@
 """Compiled loops release the GIL, so that plain threads can run them and NumPy's steps side by side."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,11 +29,13 @@ def compiled(function: Function) -> Function:
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], stage: str) -> list[Result]:
     """The results in order. An interrupt waits only for the tasks that have begun."""
     results: list[Result] = []
-    pool = ThreadPoolExecutor(THREADS)
-    try:
-        for result in pool.map(work, tasks) if len(tasks) > 1 else map(work, tasks):
-            results.append(result)
-            progress.report(stage, len(results), len(tasks))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for result in _pool(os.getpid()).map(work, tasks) if len(tasks) > 1 else map(work, tasks):
+        results.append(result)
+        progress.report(stage, len(results), len(tasks))
     return results
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(THREADS)

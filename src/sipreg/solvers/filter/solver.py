@@ -21,8 +21,8 @@ from sipreg.solvers.filter.steps import FIELDS
 from sipreg.solvers.sampled import SampledSolver
 from sipreg.solvers.threads import in_threads
 
-_STORED_NUMBERS = 2**21  # For each direction. States between those stored are worked out again.
-_FEWEST_QUERIES_TO_SHARE = 1024
+_STORED_NUMBERS = 2**20  # For each direction. States between those stored are worked out again.
+_FEWEST_QUERIES_TO_SHARE = 512
 
 
 class FilterSolver(SampledSolver):
@@ -45,9 +45,9 @@ class FilterSolver(SampledSolver):
         self._log_det = np.log(noisy[noisy > 0]).sum() * (len(variances) if uniform else 1)
         self._typical_weight = 1 / float(np.median(noisy[noisy > 0])) if self._noisy else 1.0
         self.weights = np.broadcast_to(self.weights, len(variances))
-        self.flat_fits = all(
-            self._is_polynomial(slice(None, None, step)) for step in (len(self.x) // 16 + 1, 1)
-        )
+        self.flat_fits = self._is_polynomial(
+            slice(None, None, len(self.x) // 16 + 1)
+        ) and self._is_polynomial(slice(None))
 
     @property
     def log_ratio_range(self) -> tuple[float, float]:
@@ -81,7 +81,7 @@ class FilterSolver(SampledSolver):
 class FilterConditional(Conditional):
     def __init__(self, solver: FilterSolver, ratios: Array) -> None:
         self._solver, self.ratios = solver, ratios
-        self._stride = 8 + len(solver.x) * len(ratios) * FIELDS // _STORED_NUMBERS
+        self._stride = 1 + len(solver.x) * len(ratios) * FIELDS // _STORED_NUMBERS
 
     @cached_property
     def _stops(self) -> Array:

@@ -125,7 +125,7 @@ def smooth(
     roots: Array,
     shape: Shape,
 ) -> None:
-    """Fill the state's means (M, R, s) and covariance roots (M, R, s, s) at queries with `ends` points at or before them.
+    """Fill the state's means (M, R, s) and covariance roots (M, R, s, s). `ends` counts the points up to each query.
 
     If `chained`, queries ascend, y is 0, and lane j gives each state on the condition that the one before is
     exactly the j-th unit vector.
