@@ -69,6 +69,29 @@ class CoredPowerLaw(Radial):
         return values
 
 
+@dataclass(frozen=True)
+class Multiquadric(Radial):
+    """−((1 + s)^η − 1) / η for η < 1: the cored power law where only a constant need be flat."""
+
+    exponent: float
+    length_scales: Array
+    definite = False
+
+    @property
+    def smoothness(self) -> float:
+        return np.inf
+
+    @property
+    def flat_degree(self) -> int:
+        return 0
+
+    def profile(self, squares: Array, derivative: int = 0) -> Array:
+        eta, logs = self.exponent or 1e-100, np.log1p(squares, out=squares)
+        if not derivative:
+            return np.expm1(eta * logs) / -eta
+        return -prod(eta - step for step in range(1, derivative)) * np.exp((eta - derivative) * logs)
+
+
 @cache
 def pins(features: int) -> tuple[Array, Array]:
     """The (2D, D) pins, and C."""
@@ -115,7 +138,7 @@ class Learned(Covariance):
         squares = squared_distances(scaled, scaled, exact=True) + np.diag(np.full(len(points), np.inf))
         gap = np.sqrt(np.median(squares.min(axis=1))) if len(points) > 1 else 1.0
         coarse, fine = (
-            self.radial.contrast_variance(step) for step in np.clip(gap, 1e-2, 1e6) * np.array([4.0, 2.0])
+            self.radial.contrast_variance(step) for step in np.clip(gap, 1e-2, 1e6) * np.array([4.0, 2.0]) / points.shape[1]
         )
         return float(np.clip(np.log2(coarse / fine) / 2, 0.05, 2.0))
 

@@ -44,6 +44,12 @@ class Radial(Covariance):
             points = matmul(points, self.rotation)
         return points if self.length_scales is None else points / self.length_scales
 
+    def gradient(self, first: Array, second: Array) -> Array:
+        """(N, M, D): that of `block` by the second points."""
+        offsets = self.scaled(second) - self.scaled(first)[:, None]
+        offsets *= 2 * self.finite_profile(np.einsum("nmd,nmd->nm", offsets, offsets), 1)[..., None]
+        return offsets @ self.scaled(np.eye(first.shape[1])).T
+
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
         first, second = self.scaled(first), self.scaled(second)
         if not first_order and not second_order:

@@ -26,6 +26,10 @@ def variance_factor(dof: Array | float) -> Array:
     return 1 + np.divide(2, excess, out=np.full(excess.shape, np.inf), where=excess > 0)
 
 
+def log_student_density(standardised: Array, dof: Array | float) -> Array:
+    return -(dof + 1) / 2 * np.log1p(standardised**2 / dof) - (np.log(dof) / 2 + betaln(0.5, dof / 2))
+
+
 @dataclass(frozen=True)
 class Mixture:
     weights: Array
@@ -78,7 +82,7 @@ class Mixture:
     def logpdf(self, values: Array) -> Array:
         standardised = self._standardised(values)
         points = np.where(values == self.locations, np.inf, -np.inf)
-        densities = self._log_standard_density(standardised) - np.log(np.maximum(self.scales, TINY))
+        densities = log_student_density(standardised, self._dof) - np.log(np.maximum(self.scales, TINY))
         return logsumexp(np.where(self.scales > 0, densities, points) + np.log(self.weights), axis=0)
 
     def quantile(self, probabilities: Array) -> Array:
@@ -116,7 +120,7 @@ class Mixture:
         """The step toward the root, and the scale of the components that matter here."""
         standardised, dof = self._standardised(values), self._dof
         with np.errstate(all="ignore"):  # A step that is not finite is replaced by bisection.
-            masses = self.weights * np.exp(self._log_standard_density(standardised))
+            masses = self.weights * np.exp(log_student_density(standardised, self._dof))
             densities = masses / self.scales
             slopes = -densities / self.scales * (dof + 1) * standardised / (dof + standardised**2)
             density = densities.sum(axis=0)
@@ -132,7 +136,3 @@ class Mixture:
         offsets = values - self.locations
         beyond = np.where(offsets >= 0, np.inf, -np.inf)
         return np.divide(offsets, self.scales, out=beyond, where=(self.scales > 0) & np.isfinite(offsets))
-
-    def _log_standard_density(self, standardised: Array) -> Array:
-        dof = self._dof
-        return -(dof + 1) / 2 * np.log1p(standardised**2 / dof) - (np.log(dof) / 2 + betaln(0.5, dof / 2))

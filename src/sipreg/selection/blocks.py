@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sipreg.covariances import Covariance
 from sipreg.data import Observations, Sites
 from sipreg.data.observations import Repeats
 
@@ -10,10 +11,10 @@ _BLOCK_ROWS = 160
 _BLOCKS = 18
 
 
-def blocks_at_all_scales(observations: Observations) -> list[Observations]:
+def blocks_at_all_scales(observations: Observations, metric: Covariance | None = None) -> list[Observations]:
     """Each holds the rows nearest to one centre, from a random pool that shrinks from all rows to one block.
 
-    They do not depend on the order of the rows.
+    Nearness is by the `metric`'s length scales, if given. The blocks do not depend on the order of the rows.
     """
     points, size = observations.sites.points, len(observations)
     if size <= 2 * _BLOCK_ROWS:
@@ -21,7 +22,7 @@ def blocks_at_all_scales(observations: Observations) -> list[Observations]:
     random = np.random.default_rng(0)
     shuffled = np.einsum("nd,d->n", points, random.uniform(1, 2, points.shape[1])).argsort()
     random.shuffle(shuffled)
-    points, blocks = points[shuffled], []
+    points, blocks = (points if metric is None else metric.scaled(points))[shuffled], []
     for pool in np.geomspace(size, _BLOCK_ROWS, min(_BLOCKS, size // _BLOCK_ROWS)).round().astype(int):
         start = random.integers(size - pool + 1)
         distances = cdist(points[start : start + 1], points[start : start + pool], "sqeuclidean")[0]

@@ -16,6 +16,7 @@ from sipreg.solvers.knots import choose_knots
 
 _MAP_FEATURES = 3
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
+_MOST_ELONGATION = 4.0  # Of the length scales.
 _TESTED_ROWS = 2000
 _TESTED_NEIGHBOURS = 6
 
@@ -51,11 +52,20 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
     except BreakdownError:
         return [low_rank()]
     # Their flat terms may differ, but in the solvers' units that moves only a few nats among thousands of rows.
-    return [max(fits, key=lambda fit: fit.grid.nodes.log_likelihood.max())]
+    return [max(fits, key=_log_likelihood)]
+
+
+def _log_likelihood(fit: Fit) -> float:
+    return float(fit.grid.nodes.log_likelihood.max())
 
 
 def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
-    fit = Fit(replace(prior.learn_radial(observations), solver="vecchia"), observations)
+    model, features = prior.learn_radial(observations, None), observations.sites.points.shape[1]
+    models = [model]
+    if np.linalg.cond(model.covariance.scaled(np.eye(features))) > _MOST_ELONGATION:
+        # Round blocks then miss the rows that are most alike. On a table, though, they may still do better.
+        models = [prior.learn_radial(observations, model.covariance), *models * (features > _MAP_FEATURES)]
+    fit = max((Fit(replace(model, solver="vecchia"), observations) for model in models), key=_log_likelihood)
     _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
     return fit
 

@@ -23,7 +23,7 @@ from sipreg.selection.parameters import Normal, Parameters
 from sipreg.solvers.flat import FlatTerms
 
 RATIO = "log_ratio"
-_RATIO_MEAN, _RATIO_STD = -2.0, 4.0
+_RATIO_PRIOR = Normal.scalar(-2.0, 4.0)
 _FEWEST_DOF = 2
 _JITTER = 10 * EPSILON  # Times the trace.
 
@@ -32,14 +32,18 @@ class Problem:
     """What is to be learned: a covariance's parameters, the noise's, and λ."""
 
     def __init__(
-        self, family: Family, noise: NoiseFamily, scales: Scales, observations: Observations
+        self,
+        family: Family,
+        noise: NoiseFamily,
+        scales: Scales,
+        observations: Observations,
+        ratio_prior: Normal = _RATIO_PRIOR,
     ) -> None:
         self.family, self.noise, self.scales = family, noise, scales
-        self.ratio = scales.fixed_ratio
-        self.typical_ratio = _RATIO_MEAN
+        self.ratio, self.typical_ratio = scales.fixed_ratio, float(ratio_prior.mean[0])
         if scales.noise:  # Then τ² = σ²/λ, which should be about the target's variance.
             self.typical_ratio -= float(np.log(observations.spread))
-        ratio = {RATIO: Normal.scalar(self.typical_ratio, _RATIO_STD)} if self.ratio is None else {}
+        ratio = {RATIO: Normal.scalar(self.typical_ratio, ratio_prior.std)} if self.ratio is None else {}
         self.parameters = Parameters(ratio | family.priors | noise.priors)
         groups = (*family.optional, *noise.optional)
         self.optional = [names for names in groups if set(names) & set(self.parameters.free)]

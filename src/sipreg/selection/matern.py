@@ -1,11 +1,12 @@
 """Choose the Matérn models for some observations."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
-from sipreg.covariances import Matern
+from sipreg.covariances import Covariance, Matern
 from sipreg.data import Observations
 from sipreg.inference import Model
 from sipreg.selection.likelihood import Problem
@@ -25,9 +26,9 @@ class MaternPrior(Prior):
     learned: set[str]
     """What is not as in the template: "nu", "length", "lengths" and "variance"."""
 
-    def learn_radial(self, observations: Observations) -> Model:
+    def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
         noise = self.noise(observations)
-        return learn_matern_map(self.template, self.learned, noise, self.scales, observations)
+        return learn_matern_map(self.template, self.learned, noise, self.scales, observations, metric)
 
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
         template, learned, scales, noise = self.template, self.learned, self.scales, self.noise(observations)
@@ -45,15 +46,16 @@ class MaternPrior(Prior):
             choices = [nu for nu in _LOG_PRIORS if nu > 1 or observations.sites.orders is None]
         optima: dict[float, Optimum] = {}
         best = min(choices, key=lambda nu: abs(nu - 2.5))
-        for rung in ladder(observations, most_rows):
-            earlier, optima = optima, {best: climb(problem(best), rung, optima.get(best))}
+        for rung in (rungs := ladder(observations, most_rows)):
+            ascend = partial(climb, observations=rung, last=rung is rungs[-1])
+            earlier, optima = optima, {best: ascend(problem(best), earlier=optima.get(best))}
             # Walk to smoother and to rougher while the evidence rises, past any ν that fewer rows ruled out.
             first = choices.index(best)
             for direction in (choices[first + 1 :], choices[:first][::-1]):
                 for nu in direction:
                     if nu in earlier and score(earlier[nu]) < max(map(score, earlier.values())) - _DECISIVE:
                         break
-                    optima[nu] = climb(problem(nu), rung, earlier.get(nu, optima[best]))
+                    optima[nu] = ascend(problem(nu), earlier=earlier.get(nu, optima[best]))
                     if score(optima[nu]) < score(optima[best]):
                         break
                     best = nu

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from sipreg.covariances import Covariance
 from sipreg.data import Observations
 from sipreg.inference import Model, Scales
 from sipreg.selection.layout import Layout
@@ -22,8 +23,8 @@ class Prior(ABC):
         """Models with any covariance, tuned on at most `most_rows` rows."""
 
     @abstractmethod
-    def learn_radial(self, observations: Observations) -> Model:
-        """A model whose covariance depends on distance alone, tuned on blocks of rows."""
+    def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
+        """A model whose covariance depends on distance alone, tuned on blocks of rows that are near by `metric`."""
 
     @property
     def filter_regularities(self) -> tuple[float, ...]:

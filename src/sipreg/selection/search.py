@@ -28,6 +28,7 @@ _MOST_DISTRUST = 30
 _LONGEST_STEP = 2.5  # Of any parameter, in its own units.
 _MOST_STEPS = 40
 _SLOW_LENGTH = 3.0  # In ranges of a feature.
+_WORTH_MORE_STEPS = 0.01  # A gain for each row that buys steps beyond those planned.
 _MOST_RETREATS = 5
 _SMALLEST_RUNG = 250
 _WORK = 3 * 1000**3  # Steps × rows³ allowed on a rung, though each gets two steps at least.
@@ -41,6 +42,8 @@ class Optimum:
     """By Laplace's approximation."""
     learned_dof: float
     """tr (H + I)⁻¹H: how many parameters the data, and not the prior, have settled."""
+    trust: float = 1.0
+    """The power to which the likelihood was raised."""
 
     def model(self, share: float = 1.0) -> Model:
         problem = self.problem
@@ -55,22 +58,22 @@ class _Position:
     def __init__(self, likelihoods: Sequence[Likelihood], vector: Array) -> None:
         self.vector, self._points = vector, [likelihood.at(vector) for likelihood in likelihoods]
         rows = sum(len(likelihood.observations) for likelihood in likelihoods)
-        self._trust = rows / (rows + min(len(vector), _MOST_DISTRUST))
+        self.trust = rows / (rows + min(len(vector), _MOST_DISTRUST))
         log_likelihood = sum(point.log_likelihood for point in self._points)
-        self.log_posterior = self._trust * log_likelihood - float(vector @ vector) / 2
+        self.log_posterior = self.trust * log_likelihood - float(vector @ vector) / 2
 
     def slope(self) -> Slope:
         """The likelihood's. This frees the position's matrices, so it can be asked only once."""
         slope = self._points.pop().slope()
         while self._points:
             slope = Slope(*map(np.add, slope, self._points.pop().slope()))
-        return Slope(self._trust * slope.gradient, self._trust * slope.information)
+        return Slope(self.trust * slope.gradient, self.trust * slope.information)
 
 
 def learn(problem: Problem, observations: Observations, most_rows: int) -> Optimum:
     optimum = None
-    for subset in ladder(observations, most_rows):
-        optimum = climb(problem, subset, optimum)
+    for subset in (rungs := ladder(observations, most_rows)):
+        optimum = climb(problem, subset, optimum, last=subset is rungs[-1])
     assert optimum is not None
     return optimum
 
@@ -84,9 +87,12 @@ def ladder(observations: Observations, most_rows: int) -> list[Observations]:
 
 
 def climb(
-    problem: Problem, observations: Observations | Sequence[Observations], earlier: Optimum | None
+    problem: Problem, observations: Observations | Sequence[Observations], earlier: Optimum | None, *, last: bool = True
 ) -> Optimum:
-    """The optimum, from the family's starts or from an `earlier` one. The likelihoods of several blocks add."""
+    """The optimum, from the family's starts or from an `earlier` one. The likelihoods of several blocks add.
+
+    Varying noise waits for the `last` rung, since on fewer rows it would pass for detail that they cannot show.
+    """
     blocks = [observations] if isinstance(observations, Observations) else observations
     likelihoods = [likelihood for block in blocks if (likelihood := Likelihood(problem, block)).informative]
     parameters = problem.parameters
@@ -96,7 +102,7 @@ def climb(
             _best(likelihoods, group) for group in _starts(problem, likelihoods[0].observations, earlier)
         )
         found = [
-            _ascend(likelihoods, start, warm=earlier is not None)
+            _ascend(likelihoods, start, warm=earlier is not None, last=last)
             for start in starts
             if start.log_posterior > -np.inf
         ]
@@ -104,18 +110,21 @@ def climb(
     return max(optima, key=lambda optimum: optimum.log_evidence)
 
 
-def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: bool) -> Optimum:
+def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: bool, last: bool) -> Optimum:
     problem = likelihoods[0].problem
     parameters, options = problem.parameters, [problem.parameters.mask(names) for names in problem.optional]
     active = np.ones(len(parameters), bool)
     for option in options:
         active[option] = position.vector[option].any()
+    if not last:
+        options = [parameters.mask(names) for names in problem.family.optional]
     damping, work = 0.0, sum(len(likelihood.observations) ** 3 for likelihood in likelihoods)
-    for _ in range(int(np.clip(_WORK // work, 2, _MOST_STEPS))):
+    planned = max(_WORK // work, 2)
+    for count in range(1, min(2 * planned, _MOST_STEPS) + 1):
         progress.report("learning")
         slope = position.slope()
         step, promise = _step(slope, position.vector, active, 0.0)
-        if promise < _NEARLY_THERE or warm:
+        if promise < _NEARLY_THERE or (warm and count > 1):
             active = _with_options(slope, position.vector, active, options)
             step, promise = _step(slope, position.vector, active, 0.0)
         if promise < _TOLERANCE:
@@ -128,14 +137,16 @@ def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: boo
         if (better := _advance(likelihoods, position, step)) is None:
             break
         position, gain, damping = better, better.log_posterior - position.log_posterior, damping / 4
-        if gain < _TOLERANCE and promise < _NEARLY_THERE:
+        if (gain < _TOLERANCE and promise < _NEARLY_THERE) or (count >= planned and gain < _WORTH_MORE_STEPS * work ** (1 / 3)):
             break
 
     curvature = _curvature(slope, active, 0.0)
     settled = 1 - curvature.inverse().diagonal()
     learned_dof = float(settled[problem.ratio is None :].sum())  # λ is integrated over later.
     values = parameters.unpack(position.vector)
-    return Optimum(problem, values, position.log_posterior - curvature.log_det / 2, learned_dof)
+    return Optimum(
+        problem, values, position.log_posterior - curvature.log_det / 2, learned_dof, position.trust
+    )
 
 
 def _starts(problem: Problem, observations: Observations, earlier: Optimum | None) -> list[list[Values]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sipreg.covariances import PowerLaw
+from sipreg.covariances import Covariance, PowerLaw
 from sipreg.data import Observations
 from sipreg.inference import Model
 from sipreg.inference.fit import FEWEST_DOF_FOR_EXACTNESS
@@ -51,9 +51,9 @@ class SIPPrior(Prior):
         problem = Problem(family, self.noise(observations, layout), self.scales, observations)
         return [learn(problem, observations, most_rows if len(problem.parameters) > 1 else 500).model()]
 
-    def learn_radial(self, observations: Observations) -> Model:
+    def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
         noise, anisotropic = self.noise(observations), self.scaling == "auto"
-        return learn_map(self.regularity, noise, self.scales, observations, anisotropic=anisotropic)
+        return learn_map(self.regularity, noise, self.scales, observations, anisotropic=anisotropic, metric=metric)
 
 
 def _is_linear(observations: Observations) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sipreg.covariances import Matern
+from sipreg.covariances import Covariance, Matern
 from sipreg.data import Observations
 from sipreg.inference import Model, Scales
 from sipreg.selection.blocks import blocks_at_all_scales, cell_means
@@ -30,9 +30,13 @@ def learn_map(
     observations: Observations,
     *,
     anisotropic: bool = True,
+    metric: Covariance | None = None,
 ) -> Model:
-    """A power law of this regularity. If that is None it is learned, and may change with distance."""
-    blocks, features = blocks_at_all_scales(observations), observations.sites.points.shape[1]
+    """A power law of this regularity. If that is None it is learned, and may change with distance.
+
+    The blocks are round, or else shaped by an earlier `metric`.
+    """
+    blocks, features = blocks_at_all_scales(observations, metric), observations.sites.points.shape[1]
     distance = float(np.median([block.sites.points.std(axis=0).max() for block in blocks])) / 4 or 1.0
 
     def optimum(kind: type[PowerLaws], earlier: Optimum | None) -> Optimum:
@@ -50,10 +54,10 @@ def learn_map(
 
 
 def learn_matern_map(
-    template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations
+    template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations, metric: Covariance | None = None
 ) -> Model:
     """`learned` names what is not as in the template: "nu", "length", "lengths" and "variance"."""
-    blocks = blocks_at_all_scales(observations)
+    blocks = blocks_at_all_scales(observations, metric)
     optima: list[Optimum] = []
     for nu in _NUS if "nu" in learned else [template.nu]:
         problem = Problem(RotatedMatern(replace(template, nu=nu), learned), noise, scales, observations)

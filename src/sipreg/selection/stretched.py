@@ -18,6 +18,7 @@ from sipreg.selection.parameters import Normal, Values
 FEATURE_SCALE_STD = 1.3
 """Of each log length scale about their common level."""
 
+_STEP = 1e-5
 _TYPICAL_LENGTH = 0.5  # Of the diagonal of the data's box.
 _COMMON_LENGTH_STD = 1.5
 _LOG_VARIANCE_STD = 4.0
@@ -25,6 +26,9 @@ _LOG_VARIANCE_STD = 4.0
 
 class Stretched(Family):
     """The length scales are the template's times exp(length + lengths[d])."""
+
+    shape: tuple[str, ...] = ()
+    """Single parameters of the profile."""
 
     @abstractmethod
     def covariance(self, values: Values) -> Radial: ...
@@ -40,6 +44,9 @@ class Stretched(Family):
 
         def differentiate(sensitivity: Array, alpha: Array) -> Derivatives:
             derivatives = {"variance": along(radial, sensitivity, alpha)} if "variance" in values else {}
+            for name in self.shape:
+                nudged = self.covariance(values | {name: values[name] + _STEP}).profile(squares.copy())
+                derivatives[name] = along((nudged - radial) / _STEP, sensitivity, alpha)
             slopes = covariance.finite_profile(squares, 1)
             np.fill_diagonal(slopes, 0.0)
             [rows] = along_features(slopes, sensitivity, alpha, points, [-points])

@@ -19,7 +19,8 @@ import numpy as np
 from sipreg import progress
 from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
 from sipreg.covariances import Covariance
-from sipreg.data import Observations, Query
+from sipreg.covariances.radial import Radial
+from sipreg.data import Observations, Query, Sites
 from sipreg.linalg import Reflectors, add_product, matmul, reduce_pencil, require_memory
 from sipreg.solvers.contract import Evidence, Invertible, Solver
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
@@ -192,6 +193,20 @@ class DenseConditional(Invertible):
         if unbounded is not None:
             variances[:, unbounded] = np.inf
         return means, variances
+
+    def gradients(self, points: Array) -> tuple[Array, Array]:
+        """(R, M, D): those of the means and the variances. For a radial covariance with no flat slope, and S = I."""
+        solver, covariance = self._solver, self._solver.covariance
+        assert isinstance(covariance, Radial)
+        assert covariance.flat_degree < 1
+        assert solver.beside_noise is None
+        head_weights, _, tail, _ = solver.project(Query(Sites(points)))
+        slopes = covariance.gradient(solver.observations.sites.points, points)
+        head_slopes, tail_slopes = solver.rotate(slopes.reshape(len(slopes), -1))
+        solved = np.array([solver.pencil.solve(ratio, tail) for ratio in self._ratios])
+        explained = np.einsum("rnm,nmd->rmd", solved, tail_slopes.reshape(-1, *points.shape))
+        explained += np.einsum("im,imd->md", head_weights, head_slopes.reshape(-1, *points.shape))
+        return matmul(self._solutions, tail_slopes).reshape(-1, *points.shape), -2 * explained
 
     def covariance(self, query: Query, weights: Array) -> Array:
         solver = self._solver
