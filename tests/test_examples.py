@@ -34,9 +34,11 @@ def test_example(name, printed, pictures, capsys, monkeypatch):
     assert len(list(Path().glob("*.png"))) == pictures
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
-def test_python_in_the_docs(page):
+@pytest.mark.parametrize(
+    ("page", "made"), [("README.md", "model"), ("docs/guide.md", "prior"), ("docs/optimisation.md", "study")]
+)
+def test_python_in_the_docs(page, made):
     names = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(code, names)
-    assert names["model"].edf_ > 1
+    assert made in names

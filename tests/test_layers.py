@@ -5,7 +5,18 @@ import sipreg
 
 LAYERS = [
     *("arrays", "errors", "files", "progress", "linalg", "data", "distributions", "covariances", "solvers"),
-    *("inference", "selection", "estimators", "__init__", "tables", "plots", "cli", "__main__"),
+    *(
+        "inference",
+        "selection",
+        "estimators",
+        "optimise",
+        "__init__",
+        "optuna",
+        "tables",
+        "plots",
+        "cli",
+        "__main__",
+    ),
 ]
 
 

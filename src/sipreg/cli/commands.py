@@ -136,3 +136,52 @@ def predict(**options: Any) -> None:
     from sipreg.cli.predict import run_predict
 
     run_predict(**options)
+
+
+@sipreg.command(short_help="Suggest the next experiments from a table of those so far.")
+@click.argument("data", type=_TABLE)
+@click.option(
+    "-t", "--target", metavar="COLUMN", required=True, help="The result. Where empty, a run is pending."
+)
+@click.option("--maximize/--minimize", default=None, help="Which way is better.  [required]")
+@click.option(
+    "-n", "--count", type=click.IntRange(1, 1000), default=1, show_default=True, help="How many to suggest."
+)
+@click.option(
+    "--range",
+    "ranges",
+    metavar="NAME=FROM:TO[:STEP][:log]|NAME=A,B",
+    multiple=True,
+    help="A setting's allowed values.  [default: those spanned by the table]",
+)
+@click.option("--fix", metavar="NAME=VALUE", multiple=True, help="Hold a setting at a value.")
+@click.option(
+    "--constraint",
+    "constraints",
+    metavar="'A + 2*B <= 10'",
+    multiple=True,
+    help="A limit on settings, or on a measured column.",
+)
+@click.option("--candidates", type=_TABLE, help="Choose only among the rows of this table.")
+@click.option(
+    "--features", metavar="A,B", multiple=True, help="The settings' columns.  [default: all others]"
+)
+@click.option("--exclude", metavar="A,B", multiple=True, help="Columns that are not settings.")
+@click.option(
+    "--measured", metavar="A,B", multiple=True, help="Columns that are results, for use in --constraint."
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Another gives other suggestions.")
+@click.option("-o", "--output", type=_OUTPUT, default="-", help="The CSV file.  [default: standard output]")
+@click.option("--plot", type=_OUTPUT, help="Draw the progress and the fitted landscape.")
+@reading_options
+def suggest(**options: Any) -> None:
+    """Suggest the next experiments from the table DATA of those so far, which is never changed.
+
+    Writes CSV: the settings, then the predicted result's mean, std, lower and upper. Write "failed" as the
+    result of a run that gave none.
+    """
+    if options["maximize"] is None:
+        raise click.UsageError("Say which way is better: give --maximize or --minimize.")
+    from sipreg.cli.suggest import run_suggest
+
+    run_suggest(**options)

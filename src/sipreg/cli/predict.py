@@ -75,7 +75,7 @@ def run_predict(
         else:
             rows = table_queries(model, read_table(queries, reading, feature_names(model)), noise_std)
         predictor = _Predictor(model, level, function, above, _feature_positions(model, slopes))
-        headers = _clear_of(predictor.names, rows.headers)
+        headers = clear_of(predictor.names, rows.headers)
         with open_output(output) as write:
             write_csv(write, [*headers, *predictor.names], _output_blocks(predictor, rows))
     dated = [
@@ -99,7 +99,7 @@ def _feature_positions(model: ProcessRegressor, names: Sequence[str]) -> list[in
     return list(dict.fromkeys(positions[name_key(name)] for name in names))
 
 
-def _clear_of(reserved: list[str], headers: list[str]) -> list[str]:
+def clear_of(reserved: list[str], headers: list[str]) -> list[str]:
     """The headers, with a prefix on those that the output's own columns would hide."""
     taken = {name_key(name) for name in (*reserved, *headers)}
 

@@ -33,8 +33,8 @@ def choose_training_set(
 ) -> TrainingSet:
     """`roles` names the column for each role. With no `features`, all other columns are features."""
     role_columns = {role: table.column(name) for role, name in roles.items()}
-    _refuse_double_use([*role_columns.values(), *_listed(table, features)])
-    feature_columns, notes = _choose_features(table, [*role_columns.values()], features, exclude)
+    _refuse_double_use([*role_columns.values(), *listed_columns(table, features)])
+    feature_columns, notes = choose_features(table, [*role_columns.values()], features, exclude)
     date_features = [column.name for column in feature_columns if table.holds_dates(column)]
     frame = pl.DataFrame([_read_feature(table, column, date_features) for column in feature_columns])
     role_values = {role: _READERS[role](table, column) for role, column in role_columns.items()}
@@ -48,7 +48,7 @@ def choose_training_set(
     )
 
 
-def _listed(table: Table, lists: Sequence[str]) -> list[Column]:
+def listed_columns(table: Table, lists: Sequence[str]) -> list[Column]:
     """The columns in comma-separated lists. A name that itself holds a comma comes alone."""
     names = [name for item in lists for name in ([item] if table.matching(item) else item.split(","))]
     return [table.column(name) for name in names if name.strip()]
@@ -60,12 +60,12 @@ def _refuse_double_use(columns: list[Column]) -> None:
             raise ValueError(f"column '{column.name}' is asked for twice; a column can have only one use")
 
 
-def _choose_features(
+def choose_features(
     table: Table, taken: list[Column], features: Sequence[str], exclude: Sequence[str]
 ) -> tuple[list[Column], list[str]]:
-    unwanted = [*taken, *_listed(table, exclude)]
+    unwanted = [*taken, *listed_columns(table, exclude)]
     chosen, notes = [], []
-    for column in _listed(table, features) or table.columns:
+    for column in listed_columns(table, features) or table.columns:
         if column in unwanted:
             continue
         if not features and not column.is_named():

@@ -138,7 +138,8 @@ class Learned(Covariance):
         squares = squared_distances(scaled, scaled, exact=True) + np.diag(np.full(len(points), np.inf))
         gap = np.sqrt(np.median(squares.min(axis=1))) if len(points) > 1 else 1.0
         coarse, fine = (
-            self.radial.contrast_variance(step) for step in np.clip(gap, 1e-2, 1e6) * np.array([4.0, 2.0]) / points.shape[1]
+            self.radial.contrast_variance(step)
+            for step in np.clip(gap, 1e-2, 1e6) * np.array([4.0, 2.0]) / points.shape[1]
         )
         return float(np.clip(np.log2(coarse / fine) / 2, 0.05, 2.0))
 

@@ -5,6 +5,7 @@ from sipreg.plots.curves import plot_curve, plot_effect
 from sipreg.plots.maps import plot_mean_map, plot_uncertainty_map
 from sipreg.plots.overview import plot_fit
 from sipreg.plots.priors import plot_autocovariance, plot_spectral_density
+from sipreg.plots.search import plot_landscape, plot_progress, plot_search
 
 __all__ = [
     "plot_autocovariance",
@@ -12,8 +13,11 @@ __all__ = [
     "plot_curve",
     "plot_effect",
     "plot_fit",
+    "plot_landscape",
     "plot_leave_one_out",
     "plot_mean_map",
+    "plot_progress",
+    "plot_search",
     "plot_spectral_density",
     "plot_uncertainty_map",
 ]

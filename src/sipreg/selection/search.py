@@ -87,7 +87,11 @@ def ladder(observations: Observations, most_rows: int) -> list[Observations]:
 
 
 def climb(
-    problem: Problem, observations: Observations | Sequence[Observations], earlier: Optimum | None, *, last: bool = True
+    problem: Problem,
+    observations: Observations | Sequence[Observations],
+    earlier: Optimum | None,
+    *,
+    last: bool = True,
 ) -> Optimum:
     """The optimum, from the family's starts or from an `earlier` one. The likelihoods of several blocks add.
 
@@ -137,7 +141,9 @@ def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: boo
         if (better := _advance(likelihoods, position, step)) is None:
             break
         position, gain, damping = better, better.log_posterior - position.log_posterior, damping / 4
-        if (gain < _TOLERANCE and promise < _NEARLY_THERE) or (count >= planned and gain < _WORTH_MORE_STEPS * work ** (1 / 3)):
+        if (gain < _TOLERANCE and promise < _NEARLY_THERE) or (
+            count >= planned and gain < _WORTH_MORE_STEPS * work ** (1 / 3)
+        ):
             break
 
     curvature = _curvature(slope, active, 0.0)

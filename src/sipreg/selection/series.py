@@ -46,7 +46,7 @@ def _best_regularity(prior: Prior, observations: Observations) -> Fit:
 
 def _same_width(fit: Fit, regularity: float) -> float | None:
     """The log λ at which another η smooths as widely: 2 (2η)! N / λ = (π edf)^(2η + 1)."""
-    if not fit.nodes.ratios.all():
+    if not fit.nodes.ratios.all() or fit.edf > len(fit.solver.observations) / 4:
         return None
     own, other = (
         lgamma(2 * eta + 1) - (2 * eta + 1) * np.log(np.pi * fit.edf)

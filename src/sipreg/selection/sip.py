@@ -53,7 +53,9 @@ class SIPPrior(Prior):
 
     def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
         noise, anisotropic = self.noise(observations), self.scaling == "auto"
-        return learn_map(self.regularity, noise, self.scales, observations, anisotropic=anisotropic, metric=metric)
+        return learn_map(
+            self.regularity, noise, self.scales, observations, anisotropic=anisotropic, metric=metric
+        )
 
 
 def _is_linear(observations: Observations) -> bool:

@@ -54,7 +54,12 @@ def learn_map(
 
 
 def learn_matern_map(
-    template: Matern, learned: set[str], noise: NoiseFamily, scales: Scales, observations: Observations, metric: Covariance | None = None
+    template: Matern,
+    learned: set[str],
+    noise: NoiseFamily,
+    scales: Scales,
+    observations: Observations,
+    metric: Covariance | None = None,
 ) -> Model:
     """`learned` names what is not as in the template: "nu", "length", "lengths" and "variance"."""
     blocks = blocks_at_all_scales(observations, metric)

@@ -47,15 +47,11 @@ class SampledSolver(Solver):
         return Evidence(excess + self.dof * logs, np.exp(log_quadratic), signal_dof, spread)
 
     def survey(self, score: Score, guess: float | None) -> tuple[float, float]:
-        low, high = self.log_ratio_range
-        wanted: Array
-        if guess is None and self.batch > 1:
-            wanted = np.linspace(low, high, self.batch)
-        else:
-            count = max(self.batch, 3)
-            wanted = ((low + high) / 2 if guess is None else guess) + self.ratio_step * (
-                np.arange(count) - count // 2
-            )
+        (low, high), count = self.log_ratio_range, max(self.batch, 3)
+        wanted: Array = np.linspace(low, high, count)
+        if guess is not None or self.batch == 1:
+            centre = (low + high) / 2 if guess is None else guess
+            wanted = centre + self.ratio_step * (np.arange(count) - count // 2)
         known = np.empty((4, 0))
         while len(wanted):
             progress.report("finding the noise level")
@@ -63,7 +59,7 @@ class SampledSolver(Solver):
             known = np.hstack([known, [wanted, *terms, score(np.exp(wanted), *terms)]])
             known = known[:, known[0].argsort()]
             first, last = _span(known[3])
-            wanted = self._next_ratios(known[0], known[3], first, last, low - 4 * _MARGIN, high + 2 * _MARGIN)
+            wanted = self._next_ratios(known[0], known[3], first, last)
 
         near = np.abs(known[0] - known[0, known[3].argmax()]) < 4.5 * self.ratio_step
         near[max(min(first, len(near) - 3), 0) : max(last, 2) + 1] = True
@@ -72,15 +68,18 @@ class SampledSolver(Solver):
         self._spline = make_interp_spline(logs, smooth, k=5 if len(logs) > 7 else min(len(logs) - 1, 3))
         return float(logs[0]), float(logs[-1])
 
-    def _next_ratios(
-        self, logs: Array, scores: Array, first: int, last: int, lowest: float, highest: float
-    ) -> Array:
+    def _next_ratios(self, logs: Array, scores: Array, first: int, last: int) -> Array:
         """Where to look next: past an end that still matters, or else within the gaps that are too wide."""
-        for end, inward, limit in ((0, 1, lowest), (-1, -2, highest)):
+        low, high = self.log_ratio_range
+        for end, inward, limit in ((0, 1, low - 4 * _MARGIN), (-1, -2, high + 2 * _MARGIN)):
             side = np.sign(logs[end] - logs[inward])
             rise = scores[end] - scores[inward]
             matters = scores[end] > scores.max() - (_NEGLIGIBLE if self.exact else _NEGLIGIBLE / 4)
-            if matters and abs(rise) > _FLAT * (1 if self.exact else 100) and side * (limit - logs[end]) > 0:
+            # A plateau ends the search, unless it is the one at the other end of the range.
+            level = (
+                abs(rise) < _FLAT * (1 if self.exact else 100) and side * (logs[end] - (low + high) / 2) > 0
+            )
+            if matters and not level and side * (limit - logs[end]) > 0:
                 stride = min(abs(logs[end] - logs[inward]) * (1.5 if self.batch == 1 else 1), _LONGEST_STRIDE)
                 return logs[end] + side * stride * np.arange(1, self.batch + 1)
         if not self.exact:  # Only the peak itself is worth resolving.

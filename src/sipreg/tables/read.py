@@ -20,7 +20,13 @@ _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None, expected: Sequence[str] = ()) -> Table:
+def read_table(
+    path: str | Path,
+    options: ReadOptions | None = None,
+    expected: Sequence[str] = (),
+    *,
+    may_be_empty: bool = False,
+) -> Table:
     """Read delimited text, a workbook or Parquet, gzipped or not, from `path` or, for "-", standard input.
 
     `expected` holds column names that the caller will ask for. They help to find the sheet and header.
@@ -36,7 +42,7 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: S
         table = find_table(read_sheet(data, source, options, expected), expected)
     else:
         table = find_table(split_text(data, source, options), expected)
-    if not len(table):
+    if not len(table) and not may_be_empty:
         raise ValueError(f"{table.source} has no rows of data")
     return table
 

@@ -3,6 +3,8 @@
 That prior is one sparse graph for all λ. Each λ then costs one sparse factorisation, in O(N).
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import lstsq
 
@@ -52,7 +54,7 @@ class VecchiaSolver(SampledSolver):
         self._floor = EPSILON * self._signal
         self._passes = Passes(graph, observations.noise, at_nodes, self._floor)
 
-    @property
+    @cached_property
     def log_ratio_range(self) -> tuple[float, float]:
         noise = self.observations.noise
         unit = float(np.median(noise[noise > 0])) if noise.any() else 1.0

@@ -1,0 +1,185 @@
+"""`sipreg suggest`: the next experiments to run, from a table of those so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sipreg import progress
+from sipreg.arrays import Array
+from sipreg.cli import settings
+from sipreg.cli.options import finite_number
+from sipreg.cli.outputs import check_csv_name, check_outputs, check_picture_name, open_output
+from sipreg.cli.predict import clear_of
+from sipreg.cli.progress_bar import showing_progress
+from sipreg.cli.terminal import count as counted
+from sipreg.cli.terminal import tell
+from sipreg.cli.training import choose_features, listed_columns
+from sipreg.files import replacing
+from sipreg.optimise import Categorical, Optimizer, SpaceExhausted
+from sipreg.tables import Column, ReadOptions, Table, read_table, write_csv
+
+_FAILED = ("fail", "failed", "error")
+_RESULTS = ["mean", "std", "lower", "upper"]
+
+
+def run_suggest(
+    *,
+    data: str,
+    target: str,
+    count: int,
+    output: Path,
+    plot: Path | None,
+    candidates: str | None,
+    reading: ReadOptions,
+    **options: Any,
+) -> None:
+    check_outputs([output, plot], inputs=[data, candidates])
+    check_csv_name(output)
+    if plot:
+        check_picture_name(plot)
+    table = read_table(data, reading, expected=[target], may_be_empty=True)
+    optimizer, notes = _set_up(table, table.column(target), candidates, **options)
+    points: list[dict[str, Any]] = []
+    with showing_progress():
+        try:
+            while len(points) < count:
+                progress.report("choosing", len(points), count)
+                with progress.listen(lambda *_: None):
+                    points.append(optimizer.ask())
+        except SpaceExhausted as error:
+            if not points:
+                raise ValueError(str(error)) from None
+            notes.append(f"Only {counted(len(points), 'experiment')} remain.")
+
+    names = list(optimizer.space.dimensions)
+    columns = [[point[name] for point in points] for name in names] + _predictions(optimizer, points)
+    with open_output(output) as write:
+        frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)}, strict=False)
+        write_csv(write, [*clear_of(_RESULTS, names), *_RESULTS], [frame])
+    for note in notes:
+        tell(note)
+    if plot:
+        from sipreg.plots import plot_search
+
+        figure = plot_search(optimizer)
+        with replacing(plot) as stream:
+            figure.savefig(stream, format=plot.suffix[1:].lower())
+
+
+def _set_up(
+    table: Table,
+    target: Column,
+    candidates: str | None,
+    *,
+    maximize: bool,
+    ranges: Sequence[str],
+    fix: Sequence[str],
+    constraints: Sequence[str],
+    features: Sequence[str],
+    exclude: Sequence[str],
+    measured: Sequence[str],
+    seed: int,
+) -> tuple[Optimizer, list[str]]:
+    """An optimiser that has been told the table, and notes on what was assumed."""
+    given = {
+        name: settings.parse_range(name, text)
+        for name, text in settings.assignments(table, "--range", ranges).items()
+    }
+    results = [target, *listed_columns(table, measured)]
+    if not len(table) and not features:
+        features = [column.name for column in table.columns if column.is_named()]
+    columns, notes = choose_features(table, results, features, exclude)
+    cells = {column.name: settings.read_setting(table, column, given.get(column.name)) for column in columns}
+    listed = (
+        {name: [] for name in cells}
+        if candidates is None
+        else _read_candidates(candidates, table.options, cells, given)
+    )
+    fixed: dict[str, Any] = settings.assignments(table, "--fix", fix)
+    if strays := [name for name in (*given, *fixed) if name not in cells]:
+        raise ValueError(f"'{strays[0]}' is not among the settings, which are {', '.join(cells)}")
+
+    space = {name: given.get(name) or settings.spanned(name, [*cells[name], *listed[name]]) for name in cells}
+    if assumed := [settings.describe(name, space[name]) for name in space if name not in {*given, *fixed}]:
+        notes += [f"Searched {'; '.join(assumed)}. Change that with --range."] * (candidates is None)
+    for name, text in fixed.items():
+        textual = isinstance(dimension := space[name], Categorical) and isinstance(dimension.choices[0], str)
+        fixed[name] = text if textual or (number := finite_number(text)) is None else number
+
+    limits = [settings.parse_constraint(table, text) for text in constraints]
+    optimizer = Optimizer(
+        space,
+        maximize=maximize,
+        fixed=fixed,
+        constraints=[limit for limit in limits if limit[0].keys() <= space.keys()],
+        candidates=None if candidates is None else pl.DataFrame(listed).drop_nulls(),
+        seed=seed,
+    )
+    excesses = [
+        excess
+        for limit in limits
+        if not limit[0].keys() <= space.keys()
+        for excess in _excesses(table, *limit)
+    ]
+    return optimizer, [
+        *table.notes,
+        *notes,
+        _tell(optimizer, table, target, cells, np.reshape(excesses, (len(excesses), len(table))).T),
+    ]
+
+
+def _read_candidates(
+    path: str, reading: ReadOptions, cells: dict[str, list[Any]], given: dict[str, Any]
+) -> dict[str, list[Any]]:
+    table = read_table(path, reading, expected=list(cells))
+    return {name: settings.read_setting(table, table.column(name), given.get(name)) for name in cells}
+
+
+def _excesses(
+    table: Table, weights: dict[str, float], lower: float | None, upper: float | None
+) -> list[Array]:
+    """By how much each run breaks each bound of a constraint on measured columns."""
+    total = np.sum(
+        [weight * table.numbers(table.column(name)).to_numpy() for name, weight in weights.items()], axis=0
+    )
+    return [sign * (total - bound) for sign, bound in ((-1, lower), (1, upper)) if bound is not None]
+
+
+def _tell(
+    optimizer: Optimizer, table: Table, target: Column, cells: dict[str, list[Any]], excesses: Array
+) -> str:
+    failed = target.text().str.to_lowercase().is_in(_FAILED).fill_null(False)
+    blanked = pl.select(pl.when(~failed).then(target.cells)).to_series()
+    values = table.numbers(replace(target, cells=blanked)).to_list()
+    tally = dict.fromkeys(("done", "failed", "pending"), 0)
+    for row, (value, has_failed) in enumerate(zip(values, failed, strict=True)):
+        point = {name: column[row] for name, column in cells.items()}
+        if empty := [name for name, cell in point.items() if cell is None]:
+            if value is None and not has_failed and len(empty) == len(point):
+                continue
+            raise ValueError(
+                f"{table.source}, {table.name_row(row)} has no '{empty[0]}'; fill it in, or remove the row"
+            )
+        try:
+            if value is None and not has_failed:
+                optimizer.add_pending([point])
+            else:
+                pending = optimizer.pending  # A finished run does not answer a pending repeat of it.
+                optimizer.cancel(pending)
+                optimizer.tell(point, value, excesses[row])
+                optimizer.add_pending(pending)
+        except ValueError as error:
+            raise ValueError(f"{table.source}, {table.name_row(row)}: {error}") from error
+        tally["failed" if has_failed else "pending" if value is None else "done"] += 1
+    return f"Runs so far: {', '.join(f'{number:,} {state}' for state, number in tally.items() if number) or 'none'}."
+
+
+def _predictions(optimizer: Optimizer, points: list[dict[str, Any]]) -> list[Any]:
+    if not any(np.isfinite(result.value) for result in optimizer.results):
+        return [[None] * len(points)] * len(_RESULTS)
+    outcome = optimizer.predict(points)
+    return [outcome.mean, outcome.std, *outcome.interval(0.95)]

@@ -1,0 +1,351 @@
+"""The optimiser that is asked for points and told their results."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint
+
+from sipreg.arrays import Array
+from sipreg.estimators import Prediction, SIPRegressor
+from sipreg.files import replacing
+from sipreg.optimise.dimensions import Categorical, Integer, Real, as_dimension
+from sipreg.optimise.history import History, Memory
+from sipreg.optimise.space import Linear, Point, Space
+from sipreg.optimise.strategy import propose
+
+FORMAT = "sipreg optimizer"
+VERSION = 1
+_KINDS = {kind.__name__: kind for kind in (Real, Integer, Categorical)}
+_SAME_POINT = (
+    1e-3  # In codes. A result this close to a pending point answers it, as when settings are rounded.
+)
+
+
+class SpaceExhausted(RuntimeError):
+    """Every allowed point has been tried or is pending."""
+
+
+class Result(NamedTuple):
+    point: Any
+    value: float
+    """NaN if the evaluation failed."""
+    constraints: tuple[float, ...] = ()
+
+    @property
+    def feasible(self) -> bool:
+        return not np.isnan(self.value) and all(value <= 0 for value in self.constraints)
+
+
+class Optimizer:
+    """Suggests the points at which to evaluate a costly objective.
+
+    Parameters
+    ----------
+    space : a dictionary of parameters, or a list of them
+        Each is `Real`, `Integer` or `Categorical`, a pair (low, high), or a list of other choices. Points are
+        dictionaries for a dictionary, and arrays for a list.
+    maximize : whether larger values are better.
+    noisy : whether a point may be tried again, and `best` is judged by the model and not by one lucky value.
+        Noise is modelled in either case.
+    fixed : parameters to hold at given values. Earlier results at other values still inform the model.
+    constraints : known linear ones, each (weights by name, lower, upper) or SciPy's `LinearConstraint`.
+    candidates : the only points to choose among, as a list or a data frame. `space` may then be left out.
+    seed : makes the suggestions repeatable.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Any] | Sequence[Any] | Bounds | None = None,
+        *,
+        maximize: bool = False,
+        noisy: bool = False,
+        fixed: Mapping[Any, Any] | None = None,
+        constraints: Any = (),
+        candidates: Any = None,
+        seed: int | None = None,
+    ) -> None:
+        if space is None:
+            space = _spanned_by(candidates)
+        elif isinstance(space, Bounds):
+            space = list(zip(*np.broadcast_arrays(space.lb, space.ub), strict=True))
+        self._named = isinstance(space, Mapping)
+        given = (
+            space
+            if isinstance(space, Mapping)
+            else {f"x{index + 1}": part for index, part in enumerate(space)}
+        )
+        self._names = list(given)
+        self.space = Space(
+            {name: as_dimension(name, part) for name, part in given.items()},
+            {self._name(key): value for key, value in (fixed or {}).items()},
+            [*self._linear([constraints] if isinstance(constraints, LinearConstraint) else constraints)],
+            None if candidates is None else self._points(candidates),
+        )
+        self.maximize, self.noisy = maximize, noisy
+        self._seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        self._results: list[Result] = []
+        self._codes: Array = np.empty((0, self.space.width))
+        self._pending: list[Point] = []
+        self._memory = Memory()
+
+    @property
+    def results(self) -> list[Result]:
+        """All that has been told, in order."""
+        return [result._replace(point=self._outward(result.point)) for result in self._results]
+
+    @property
+    def pending(self) -> list[Any]:
+        """The points that were asked for and have no result yet."""
+        return [self._outward(point) for point in self._pending]
+
+    @property
+    def best(self) -> Result | None:
+        """The best feasible result, if there is one."""
+        feasible = np.array([result.feasible for result in self._results], bool)
+        rows = np.flatnonzero(feasible & self.space.satisfies(self._codes))
+        if not len(rows):
+            return None
+        values = (
+            self.model().predict(self._codes[rows])
+            if self.noisy
+            else np.array([self._results[row].value for row in rows])
+        )
+        result = self._results[rows[values.argmax() if self.maximize else values.argmin()]]
+        return result._replace(point=self._outward(result.point))
+
+    def ask(self, n: int | None = None) -> Any:
+        """The next point, or a batch of `n`. They stay pending until they are told.
+
+        A batch is shorter if the space runs out, and `SpaceExhausted` is raised if nothing is left.
+        """
+        if n is not None and n < 1:
+            raise ValueError(f"Ask for at least one point, not {n}.")
+        points: list[Point] = []
+        while len(points) < (n or 1):
+            code = propose(self.space, self._history(points), self._memory, self._seed, repeat=self.noisy)
+            if code is None:
+                break
+            points.append(self.space.decode(code))
+        if not points:
+            broken = ", or breaks a constraint" if self.space.linear else ""
+            raise SpaceExhausted(f"The space is used up: every point has been tried or is pending{broken}.")
+        self._pending += points
+        outward = [self._outward(point) for point in points]
+        return outward[0] if n is None else outward if self._named else np.array(outward)
+
+    def tell(self, points: Any, values: Any, constraints: Any = None) -> None:
+        """Record one point's value, or several points' values. The points need not have been asked for.
+
+        None, NaN or infinity marks a failed evaluation. `constraints` are each point's measured constraint
+        values, which are met at 0 or below.
+        """
+        single = np.ndim(values) == 0
+        points = self._points([points] if single else points)
+        values = np.atleast_1d(np.asarray(values, float))
+        if values.shape != (len(points),):
+            raise ValueError(f"There are {len(points)} points, but values of shape {values.shape}.")
+        values = np.where(np.isfinite(values), values, np.nan)
+        measured = (
+            np.empty((len(points), 0))
+            if constraints is None
+            else np.asarray(constraints, float).reshape(len(points), -1)
+        )
+        earlier = {len(result.constraints) for result in self._results if not np.isnan(result.value)}
+        if not np.isnan(values).all() and earlier - {measured.shape[1]}:
+            raise ValueError(
+                f"Earlier results have {earlier.pop()} constraint value(s), but these have {measured.shape[1]}."
+            )
+        codes = self.space.encode(points)
+
+        self._codes = np.vstack([self._codes, codes])
+        self._results += [
+            Result(*row) for row in zip(points, values.tolist(), map(tuple, measured.tolist()), strict=True)
+        ]
+        for code in codes:
+            self._withdraw(code)
+
+    def add_pending(self, points: Any) -> None:
+        """Say that these points are being evaluated, though they were not asked for."""
+        points = self._points(points)
+        self.space.encode(points)
+        self._pending += points
+
+    def cancel(self, points: Any) -> None:
+        """Say that these pending points will not be evaluated."""
+        for code in self.encode(points):
+            self._withdraw(code)
+
+    def encode(self, points: Any) -> Array:
+        """The points as rows of numbers from 0 to 1, with a column for each choice of a category."""
+        return self.space.encode(self._points(points))
+
+    def model(self) -> SIPRegressor:
+        """A regression of the values on the points' codes, which `encode` gives."""
+        values = np.array([result.value for result in self._results])
+        if not np.isfinite(values).any():
+            raise ValueError("There are no results to predict from yet.")
+        return SIPRegressor().fit(self._codes[np.isfinite(values)], values[np.isfinite(values)])
+
+    def predict(self, points: Any) -> Prediction:
+        """The distribution of the value that an evaluation at each point would give."""
+        return self.model().predictive(self.encode(points))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole state as JSON. `Optimizer.load` then makes the same suggestions."""
+        space = self.space
+        for name, dimension in space.dimensions.items():
+            if isinstance(dimension, Categorical) and not all(
+                isinstance(c, str | int | float | np.generic | None) for c in dimension.choices
+            ):
+                raise ValueError(f"Cannot save '{name}': choices must be text, numbers, booleans or None.")
+        state = {
+            "format": FORMAT,
+            "version": VERSION,
+            "dimensions": {
+                name: [type(dimension).__name__, asdict(dimension)]
+                for name, dimension in space.dimensions.items()
+            },
+            "fixed": space.fixed,
+            "linear": [
+                [constraint.weights, constraint.lower, constraint.upper] for constraint in space.linear
+            ],
+            "candidates": space.candidates,
+            **{name: getattr(self, name) for name in ("maximize", "noisy")},
+            **{name: getattr(self, f"_{name}") for name in ("named", "seed", "results", "pending")},
+            "memory": asdict(self._memory),
+        }
+        text = json.dumps(state, default=lambda value: value.tolist())
+        with replacing(Path(path)) as file:
+            file.write(text.encode())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        content = Path(path).read_bytes()
+        try:
+            state = json.loads(content)
+            version = {FORMAT: state["version"]}[state["format"]]
+            if version <= VERSION:
+                return cls._from_state(state)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{path} is not a sipreg optimizer file, or it is damaged or cut short."
+            ) from error
+        raise ValueError(f"{path} has format version {version}, newer than this sipreg reads ({VERSION}).")
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        optimizer = cls(
+            {name: _KINDS[kind](**fields) for name, (kind, fields) in state["dimensions"].items()},
+            constraints=state["linear"],
+            **{name: state[name] for name in ("maximize", "noisy", "fixed", "candidates")},
+        )
+        optimizer._results = [
+            Result(point, value, tuple(limits)) for point, value, limits in state["results"]
+        ]
+        optimizer._codes = optimizer.space.encode([result.point for result in optimizer._results])
+        optimizer._named, optimizer._seed, optimizer._pending = (
+            state["named"],
+            state["seed"],
+            state["pending"],
+        )
+        optimizer._memory = memory = Memory(**state["memory"])
+        for values in memory.hyperparameters.values():
+            values.update({name: np.array(value) for name, value in values.items()})
+        return optimizer
+
+    def _history(self, also_pending: list[Point]) -> History:
+        values = np.array([result.value for result in self._results])
+        constraints = np.full(
+            (len(values), max((len(result.constraints) for result in self._results), default=0)), np.nan
+        )
+        for row, result in zip(constraints, self._results, strict=True) if constraints.size else ():
+            row[: len(result.constraints)] = result.constraints
+        return History(
+            self._codes,
+            -values if self.maximize else values,
+            constraints,
+            self.space.encode(self._pending + also_pending),
+        )
+
+    def _withdraw(self, code: Array) -> None:
+        if (
+            self._pending
+            and (gaps := np.abs(self.space.encode(self._pending) - code).max(axis=1)).min() < _SAME_POINT
+        ):
+            del self._pending[int(gaps.argmin())]
+
+    def _name(self, key: str | int) -> str:
+        return key if isinstance(key, str) else self._names[key]
+
+    def _linear(self, constraints: Iterable[Any]) -> Iterable[Linear]:
+        for constraint in constraints:
+            if isinstance(constraint, LinearConstraint):
+                for row, lower, upper in zip(
+                    np.atleast_2d(constraint.A).tolist(), constraint.lb, constraint.ub, strict=True
+                ):
+                    if len(row) != len(self._names):
+                        raise ValueError(
+                            f"A linear constraint needs {len(self._names)} weights, not {len(row)}."
+                        )
+                    yield Linear(
+                        {name: w for name, w in zip(self._names, row, strict=True) if w},
+                        float(lower),
+                        float(upper),
+                    )
+            else:
+                weights, lower, upper = constraint
+                bounds = -np.inf if lower is None else lower, np.inf if upper is None else upper
+                yield Linear({self._name(key): weight for key, weight in weights.items()}, *bounds)
+
+    def _points(self, table: Any) -> list[Point]:
+        points = []
+        for row in _rows(table):
+            if not isinstance(row, Mapping):
+                if len(row := np.atleast_1d(np.asarray(row, object))) != len(self._names):
+                    raise ValueError(f"A point needs {len(self._names)} values, not {len(row)}.")
+                row = dict(zip(self._names, row, strict=True))
+            points.append(
+                {
+                    name: value.item() if isinstance(value, np.generic) else value
+                    for name, value in row.items()
+                }
+            )
+        return points
+
+    def _outward(self, point: Point) -> Any:
+        if self._named:
+            return dict(point)
+        numeric = all(isinstance(dimension, Real) for dimension in self.space.dimensions.values())
+        return np.array([point[name] for name in self._names], float if numeric else object)
+
+
+def _rows(table: Any) -> list[Any]:
+    """The rows of a list, an array, or a pandas or Polars frame."""
+    if not hasattr(table, "columns"):
+        return list(table)
+    return [
+        dict(zip(table.columns, row, strict=True))
+        for row in zip(*(table[name].to_list() for name in table.columns), strict=True)
+    ]
+
+
+def _spanned_by(candidates: Any) -> dict[str, Any] | list[Any]:
+    """The least space that holds the candidates."""
+    if candidates is None or not (rows := _rows(candidates)):
+        raise ValueError("Give a space to search, or some candidates.")
+
+    def dimension(values: list[Any]) -> Real | Categorical:
+        if all(
+            isinstance(value, int | float | np.number) and not isinstance(value, bool) for value in values
+        ):
+            return Real(float(min(values)), float(max(values)))
+        return Categorical([*dict.fromkeys(values)])
+
+    if isinstance(rows[0], Mapping):
+        return {name: dimension([row[name] for row in rows]) for name in rows[0]}
+    return [dimension(list(column)) for column in zip(*rows, strict=True)]
