@@ -16,7 +16,9 @@ def random_mixture(seed, dof):
 
 
 @given(
-    st.integers(0, 10**6), st.sampled_from([1, 2, 5.0, 300, np.inf]), st.sampled_from([1e-9, 0.02, 0.5, 0.8])
+    st.integers(0, 10**6),
+    st.sampled_from([1, 2, 5.0, 200, 1e5, np.inf]),
+    st.sampled_from([1e-9, 0.02, 0.5, 0.8]),
 )
 def test_quantiles_invert_scipys_cdf(seed, dof, probability):
     mixture = random_mixture(seed, dof)

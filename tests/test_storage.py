@@ -1,13 +1,16 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from reference import wavy
+from reference import assert_same_fit, wavy
 
-from sipreg import SIPRegressor, load
+from sipreg import Optimizer, SIPRegressor, load
+
+SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture
@@ -81,3 +84,24 @@ def test_a_failed_save_leaves_the_old_file_whole(saved, monkeypatch):
         SIPRegressor().fit(*wavy(30)).save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.sipreg")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_models_of_every_format_version_still_predict_the_same(path):
+    expected = json.loads((path.parent / "predictions.json").read_text())[path.stem]
+    assert_same_fit(
+        load(path).predict(expected["X"], return_std=True),
+        np.array([expected["mean"], expected["std"]]),
+        0.01,
+    )
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/optimizer.json")), ids=lambda path: path.parent.name)
+def test_optimizers_of_every_format_version_still_open(path):
+    optimizer = Optimizer.load(path)
+    assert (len(optimizer.results), len(optimizer.pending)) == (13, 1)
+    assert optimizer.best == ({"rate": 0.1, "depth": 4, "kind": "b"}, 1.0, ())
+    point = optimizer.ask()
+    assert point["depth"] + 2 * point["rate"] <= 8

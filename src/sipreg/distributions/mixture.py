@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, logsumexp, stdtr, stdtrit
+from scipy.special import betaln, logsumexp, ndtr, stdtr, stdtrit
 
 from sipreg.arrays import TINY, Array, Indices
 
 _NORMAL_DOF = 1e30
-_QUANTILE_TOLERANCE = 1e-4  # Of the last Halley step, in scales. The error left is about its cube.
+_QUANTILE_TOLERANCE = 1e-3  # Of the last Halley step, in scales. The error left is about its cube.
+_MANY_DOF = 200
 _MOST_STEPS = 200
 
 
@@ -24,6 +25,16 @@ def variance_factor(dof: Array | float) -> Array:
     """A Student t's variance over its squared scale."""
     excess = np.asarray(dof, float) - 2
     return 1 + np.divide(2, excess, out=np.full(excess.shape, np.inf), where=excess > 0)
+
+
+def student_cdf(dof: Array, standardised: Array) -> Array:
+    """With many dof, Hill's (1970) normal deviate is as good to ten digits and several times quicker."""
+    if dof.min(initial=np.inf) < _MANY_DOF or not (np.abs(standardised) < 10).all():
+        return stdtr(dof, standardised)
+    half = dof - 0.5
+    y, b = half * np.log1p(standardised**2 / dof), 48 * half**2
+    factor = ((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y**2 + 100 + b) + y + 3) / b + 1
+    return ndtr(np.copysign(factor * np.sqrt(y), standardised))
 
 
 def log_student_density(standardised: Array, dof: Array | float) -> Array:
@@ -74,10 +85,14 @@ class Mixture:
         return np.sqrt(np.einsum("km,km->m", self.weights, squares))
 
     def cdf(self, values: Array) -> Array:
-        return np.minimum((self.weights * stdtr(self._dof, self._standardised(values))).sum(axis=0), 1.0)
+        return np.minimum(
+            (self.weights * student_cdf(self._dof, self._standardised(values))).sum(axis=0), 1.0
+        )
 
     def sf(self, values: Array) -> Array:
-        return np.minimum((self.weights * stdtr(self._dof, -self._standardised(values))).sum(axis=0), 1.0)
+        return np.minimum(
+            (self.weights * student_cdf(self._dof, -self._standardised(values))).sum(axis=0), 1.0
+        )
 
     def logpdf(self, values: Array) -> Array:
         standardised = self._standardised(values)

@@ -270,11 +270,9 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
     def _labels(self, groups: ArrayLike | None) -> Indices | None:
         """Observed slopes stay in: each is a group of its own."""
         size = len(self.y_train_)
-        return (
-            None
-            if groups is None
-            else np.append(inputs.group_labels(groups, size), np.arange(size, len(self._rows)))
-        )
+        if groups is None:
+            return None
+        return np.append(inputs.group_labels(groups, size), np.arange(size, len(self._rows)))
 
     def _in_units(self, mixture: Mixture, rows: Indices) -> Distribution:
         level = self._units.level + self._baseline(self.X_train_[rows], ())
@@ -302,11 +300,8 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         if stds is None:
             stds = 0.0 if self.noise == 0 else "auto"
         names = list(getattr(self, "feature_names_in_", ()))
-        if (
-            names
-            and (columns := list(getattr(gradients, "columns", ()))) != names
-            and set(columns) & set(names)
-        ):
+        columns = list(getattr(gradients, "columns", ()))
+        if columns != names and set(columns) & set(names):
             raise ValueError(f"The columns of gradients must be those of X, in order: {', '.join(names)}.")
         points = X if points is None else inputs.features(self, points, reset=False)
         return inputs.slopes(points, gradients, None if isinstance(stds, str) and stds == "auto" else stds)
@@ -316,11 +311,9 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         if self.noise == "varying" and (training.noise_known or training.slopes is not None):
             raise ValueError("noise='varying' cannot be combined with known noise or with gradients.")
         plain = not training.noise_known and training.slopes is None
-        return (
-            str(self.noise)
-            if self.noise == "varying" or (self.noise == "auto" and plain and by_default)
-            else None
-        )
+        if self.noise == "varying":
+            return "varying"
+        return "auto" if self.noise == "auto" and plain and by_default else None
 
     @staticmethod
     def _require_slopes_exist(training: Training, name: str, smoothness: float) -> None:

@@ -1,26 +1,20 @@
 """The optimiser that is asked for points and told their results."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint
 
 from sipreg.arrays import Array
 from sipreg.estimators import Prediction, SIPRegressor
-from sipreg.files import replacing
-from sipreg.optimise.dimensions import Categorical, Integer, Real, as_dimension
+from sipreg.optimise import state
+from sipreg.optimise.dimensions import Categorical, Real, as_dimension
 from sipreg.optimise.history import History, Memory
 from sipreg.optimise.space import Linear, Point, Space
 from sipreg.optimise.strategy import propose
 
-FORMAT = "sipreg optimizer"
-VERSION = 1
-_KINDS = {kind.__name__: kind for kind in (Real, Integer, Categorical)}
 _SAME_POINT = (
     1e-3  # In codes. A result this close to a pending point answers it, as when settings are rounded.
 )
@@ -197,66 +191,22 @@ class Optimizer:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole state as JSON. `Optimizer.load` then makes the same suggestions."""
-        space = self.space
-        for name, dimension in space.dimensions.items():
-            if isinstance(dimension, Categorical) and not all(
-                isinstance(c, str | int | float | np.generic | None) for c in dimension.choices
-            ):
-                raise ValueError(f"Cannot save '{name}': choices must be text, numbers, booleans or None.")
-        state = {
-            "format": FORMAT,
-            "version": VERSION,
-            "dimensions": {
-                name: [type(dimension).__name__, asdict(dimension)]
-                for name, dimension in space.dimensions.items()
-            },
-            "fixed": space.fixed,
-            "linear": [
-                [constraint.weights, constraint.lower, constraint.upper] for constraint in space.linear
-            ],
-            "candidates": space.candidates,
-            **{name: getattr(self, name) for name in ("maximize", "noisy")},
-            **{name: getattr(self, f"_{name}") for name in ("named", "seed", "results", "pending")},
-            "memory": asdict(self._memory),
-        }
-        text = json.dumps(state, default=lambda value: value.tolist())
-        with replacing(Path(path)) as file:
-            file.write(text.encode())
+        own = {name: getattr(self, f"_{name}") for name in ("named", "seed", "results", "pending")}
+        state.write(path, self.space, self._memory, own | {"maximize": self.maximize, "noisy": self.noisy})
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        content = Path(path).read_bytes()
-        try:
-            state = json.loads(content)
-            version = {FORMAT: state["version"]}[state["format"]]
-            if version <= VERSION:
-                return cls._from_state(state)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"{path} is not a sipreg optimizer file, or it is damaged or cut short."
-            ) from error
-        raise ValueError(f"{path} has format version {version}, newer than this sipreg reads ({VERSION}).")
+    def load(cls, path: str | PathLike[str]) -> "Optimizer":
+        def restore(space: Space, memory: Memory, own: dict[str, Any]) -> Optimizer:
+            optimizer = cls(space.dimensions, maximize=own["maximize"], noisy=own["noisy"])
+            optimizer.space, optimizer._memory = space, memory
+            optimizer._named, optimizer._seed, optimizer._pending = own["named"], own["seed"], own["pending"]
+            optimizer._results = [
+                Result(point, value, tuple(limits)) for point, value, limits in own["results"]
+            ]
+            optimizer._codes = space.encode([result.point for result in optimizer._results])
+            return optimizer
 
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        optimizer = cls(
-            {name: _KINDS[kind](**fields) for name, (kind, fields) in state["dimensions"].items()},
-            constraints=state["linear"],
-            **{name: state[name] for name in ("maximize", "noisy", "fixed", "candidates")},
-        )
-        optimizer._results = [
-            Result(point, value, tuple(limits)) for point, value, limits in state["results"]
-        ]
-        optimizer._codes = optimizer.space.encode([result.point for result in optimizer._results])
-        optimizer._named, optimizer._seed, optimizer._pending = (
-            state["named"],
-            state["seed"],
-            state["pending"],
-        )
-        optimizer._memory = memory = Memory(**state["memory"])
-        for values in memory.hyperparameters.values():
-            values.update({name: np.array(value) for name, value in values.items()})
-        return optimizer
+        return state.read(path, restore)
 
     def _history(self, also_pending: list[Point]) -> History:
         values = np.array([result.value for result in self._results])
