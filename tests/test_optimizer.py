@@ -233,6 +233,8 @@ def test_codes_and_values_round_trip(seed, dimension):
     ("act", "message"),
     [
         (lambda: Optimizer([(1, 0)]), "ascending"),
+        (lambda: Optimizer([(0, None)]), "two finite bounds"),
+        (lambda: minimize(bowl, SQUARE, x0=[5, 5]), "outside the bounds"),
         (lambda: Optimizer({"a": Real(0, 1, log=True)}), "positive bounds"),
         (lambda: Optimizer(MIXED, fixed={"nope": 1}), "no parameter 'nope'"),
         (lambda: Optimizer(MIXED).tell({"rate": 1}, 0.0), "lacks the parameter 'depth'"),
@@ -253,3 +255,35 @@ def test_plots_show_the_search():
     progress = plot_search(optimizer).axes[0]
     assert progress.lines[-1].get_ydata()[-1] == optimizer.best.value
     assert plot_landscape(optimizer, names=["rate"]).get_xscale() == "log"
+
+
+def test_nearly_parallel_constraints_still_give_points():
+    limits = LinearConstraint([[1, 1, 1], [10, 11, 12]], [1, 11.3], [1, 11.3])
+    result = minimize(lambda x: (x[1] - 0.4) ** 2, [(0, 1)] * 3, 14, seed=0, constraints=limits)
+    assert_allclose(result.x, [0.15, 0.4, 0.45], atol=0.01)
+
+
+def test_the_best_lies_in_the_space_and_rows_are_read_by_name():
+    optimizer = Optimizer({"a": (0, 5), "b": (0, 5)}, fixed={"b": 4})
+    optimizer.tell([{"a": 9, "b": 4}, {"a": 1, "b": 1}], [0.0, 0.0])
+    optimizer.tell(pd.Series({"b": 4, "a": 1}), 1.0)
+    assert optimizer.best.point == {"a": 1, "b": 4}
+
+
+def test_a_rounded_result_answers_its_pending_point():
+    optimizer = Optimizer([(0, 1), Integer(0, 5000)], seed=0)
+    point = optimizer.ask()
+    optimizer.tell(point + np.array([0, 2]), 1.0)
+    assert len(optimizer.pending) == 1
+    optimizer.tell(point.round(2), 1.0)
+    assert not optimizer.pending
+
+
+@pytest.mark.parametrize("outcome", [(1.0, [np.inf]), (1e308, [-1])])
+def test_infinite_constraints_and_huge_penalties_are_avoided(outcome):
+    result = minimize(lambda x: outcome if x[0] > 0.6 else (bowl(x), [-1]), SQUARE, 35, seed=0)
+    assert result.fun < 1e-3
+
+
+def test_a_noisy_search_repeats_points_of_a_tiny_space():
+    assert minimize(lambda x: x[0], [Integer(0, 3)], 12, noisy=True, seed=0).nfev == 12

@@ -77,3 +77,9 @@ def test_several_objectives_spread_along_the_front():
     assert len(front) >= 12
     assert np.ptp(front[:, 0]) > 0.6
     assert np.median(np.abs(front[:, 1])) < 0.1
+
+
+def test_a_small_space_is_not_repeated_before_any_result():
+    study = optuna.create_study(sampler=SIPSampler(seed=0))
+    trials = (study.ask() for _ in range(15))
+    assert len({(trial.suggest_int("a", 1, 5), trial.suggest_int("b", 0, 2)) for trial in trials}) == 15

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from sipreg import SIPRegressor, plots
+from sipreg import MaternRegressor, SIPRegressor, plots
 
 
 def fitted(features, rows=40, truth=lambda X: np.sin(4 * X[:, 0]), noise=0.1):
@@ -101,3 +101,9 @@ def test_a_picture_that_does_not_suit_the_model_is_refused():
         plots.plot_mean_map(fitted(1))
     with pytest.raises(ValueError, match="no feature 'age'"):
         plots.plot_effect(fitted(1), "age")
+
+
+@pytest.mark.parametrize("features", [1, 2, 3])
+def test_a_matern_model_is_drawn_too(features):
+    X = np.random.default_rng(0).random((30, features))
+    assert plots.plot_fit(MaternRegressor().fit(X, np.sin(4 * X).sum(axis=1))).axes

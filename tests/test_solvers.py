@@ -215,3 +215,45 @@ def test_a_small_fit_loads_no_compiler():
     fit = "sipreg.SIPRegressor().fit([[0], [1], [2], [4]], [1, 3, 2, 5]).summary()"
     code = f"import sys, sipreg; {fit}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("rows", [1000, 5000])
+def test_rare_events_get_their_rate(rows):
+    random = np.random.default_rng(0)
+    X, y = random.random((rows, 2)), 1.0 * (random.random(rows) < 0.008)
+    mean, std = SIPRegressor().fit(X, y).predict(X[:200], return_std=True)
+    assert_allclose(mean, y.mean(), atol=0.02)
+    assert_allclose(std, y.std(), rtol=0.1)
+
+
+def test_one_wild_value_does_not_merge_a_long_series():
+    X, y = wavy(6000)
+    X[0] = 99_999
+    assert np.std(SIPRegressor().fit(X, y).predict(X[1:500]) - wave(X[1:500])) < 0.02
+
+
+def test_a_skewed_series_is_no_worse_beyond_the_switch():
+    random = np.random.default_rng(0)
+    X = random.lognormal(0, 1, (3100, 1))
+    truth = np.sin(np.log(X[:, 0]))
+    assert np.std(SIPRegressor().fit(X, truth + random.normal(0, 0.1, 3100)).predict(X) - truth) < 0.012
+
+
+@pytest.mark.parametrize("estimator", [SIPRegressor, MaternRegressor])
+@pytest.mark.parametrize("panels", [1, 3])
+def test_quick_waves_in_many_rows(estimator, panels):
+    X = np.column_stack([np.arange(6000) // panels, np.arange(6000) % panels])[:, : 1 + (panels > 1)] * 1.0
+    truth = np.sin(X[:, 0] / 3 + 2 * (np.arange(6000) % panels))
+    model = estimator().fit(X, truth + np.random.default_rng(0).normal(0, 0.1, 6000))
+    assert np.std(model.predict(X) - truth) < 0.1
+
+
+def test_a_smooth_exact_map_has_slopes():
+    X, y = wavy(4000, 2, noise=0)
+    model = SIPRegressor(noise=0).fit(X, y)
+    assert model.solver_ == "vecchia"
+    assert_allclose(
+        model.posterior(queries(2) * 0.9 + 0.05, derivative=(1, 0)).mean,
+        6 * np.cos(6 * (queries(2)[:, 0] * 0.9 + 0.05)),
+        atol=0.02,
+    )

@@ -31,21 +31,26 @@ class SIPSampler(BaseSampler):
 
     def __init__(self, *, seed: int | None = None) -> None:
         self._seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        self._independent = RandomSampler(seed=seed)
         self._shared = IntersectionSearchSpace()
         self._memory: tuple[dict[str, BaseDistribution], Memory] = {}, Memory()
 
     def reseed_rng(self) -> None:
         self._seed = int(np.random.SeedSequence().generate_state(1)[0])
-        self._independent.reseed_rng()
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        return {name: part for name, part in self._shared.calculate(study).items() if not part.single()}
+        shared = self._shared.calculate(study)
+        if not shared and not study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,)):
+            # Until a trial is complete, the one that has asked for most shows the space.
+            asked = [other.distributions for other in study.get_trials(deepcopy=False)]
+            shared = max([{}, *asked], key=len)
+        return {name: part for name, part in sorted(shared.items()) if not part.single()}
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        return self._independent.sample_independent(study, trial, param_name, param_distribution)
+        # Workers with one seed then still draw different values.
+        sampler = RandomSampler(self._seed_for(trial, param_name))
+        return sampler.sample_independent(study, trial, param_name, param_distribution)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -62,7 +67,7 @@ class SIPSampler(BaseSampler):
                     finished.append(other)
                     points.append(point)
 
-        seed = int(np.random.SeedSequence([self._seed, trial.number]).generate_state(1)[0])
+        seed = self._seed_for(trial)
         history = History(
             space.encode(points),
             _losses(study, finished, seed),
@@ -83,6 +88,9 @@ class SIPSampler(BaseSampler):
         planned = space.decode(code)
         study._storage.set_trial_system_attr(trial._trial_id, _PLANNED, planned)
         return {name: search_space[name].to_external_repr(value) for name, value in planned.items()}
+
+    def _seed_for(self, trial: FrozenTrial, name: str = "") -> int:
+        return int(np.random.SeedSequence([self._seed, trial.number, *name.encode()]).generate_state(1)[0])
 
 
 def _dimension(distribution: BaseDistribution) -> Dimension:

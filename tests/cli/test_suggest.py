@@ -28,6 +28,7 @@ def test_suggests_near_the_optimum_and_leaves_the_file_alone(attempt):
     assert frame.columns == ["Temp", "time", "catalyst", "mean", "std", "lower", "upper"]
     assert (len(frame.unique()), frame["catalyst"][0]) == (3, "'=Ni")
     assert abs(frame["Temp"][0] - 70) <= 5
+    assert frame["time"][0] == round(frame["time"][0], 3)
     assert frame["lower"][0] < frame["mean"][0] < frame["upper"][0]
     assert "20 done, 1 failed, 1 pending" in result.err
     assert Path("runs.csv").read_bytes() == before
@@ -47,9 +48,10 @@ def test_ranges_fixed_settings_and_constraints(attempt):
 
 
 def test_candidates_run_out(attempt):
-    Path("menu.csv").write_text("catalyst,time,temp\nPd,3,50\nPd,2,71\nPd,1,21\n")
+    Path("menu.csv").write_text("id,catalyst,time,temp\n01,Pd,3,50\n02,Pd,2,71\n03,Pd,1,21\n")
     result = attempt(f"{SUGGEST} --candidates menu.csv -n 5")
     assert result.frame["Temp"].to_list() == [71, 21]
+    assert [row[0] for row in result.rows] == ["id", "02", "03"]
     assert "Only 2 experiments remain" in result.err
 
 
@@ -67,14 +69,25 @@ def test_a_header_alone_gives_a_first_design(attempt):
     [
         ("suggest runs.csv -t yield", "--maximize or --minimize"),
         ("suggest runs.csv -t yield --maximize", "line 22 has no 'cost'"),
-        (f"{SUGGEST} --range time=5", "must be one of"),
+        (f"{SUGGEST} --range time=2-5", "must be FROM:TO"),
         (f"{SUGGEST} --range time=1:x", "needs FROM:TO"),
         (f"{SUGGEST} --fix time=soon", "must be a number"),
         (f"{SUGGEST} --constraint time^2<4", "needs columns and a bound"),
-        (f"{SUGGEST} --constraint time>=99", "breaks a constraint"),
+        (f"{SUGGEST} --constraint time>=99", "No point within the bounds"),
     ],
 )
 def test_mistakes_take_one_line(attempt, options, message):
     result = attempt(options)
     assert (result.code > 0, result.err.count("\n")) == (True, 1)
     assert message in result.err
+
+
+def test_a_sheet_as_people_keep_it(attempt):
+    rows = [f"{run + 1},{10 * run},{['none', 'A', 'B'][run % 3]},{run * (9 - run)}," for run in range(8)]
+    Path("sheet.csv").write_text("\n".join(["run,temp,additive,yield,mean", *rows, "9,35,A,pending,20.1"]))
+    result = attempt(
+        "suggest sheet.csv -t yield --maximize -n 3 --range additive=none,C --constraint temp>69"
+    )
+    assert result.rows[0][:3] == ["temp", "additive", "mean"]
+    assert {tuple(row[:2]) for row in result.rows[1:]} == {("70", "none"), ("70", "C")}
+    assert "8 done, 1 pending" in result.err

@@ -1,13 +1,16 @@
 """The search space of `sipreg suggest`, from a table's columns and the options that describe them."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from sipreg.cli.options import finite_number
 from sipreg.optimise import Categorical, Integer, Real
+from sipreg.optimise.space import Point, Space
 from sipreg.tables import Column, Table
 
+_STRICT_MARGIN = 1e-6
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -19,7 +22,20 @@ def read_setting(table: Table, column: Column, dimension: Real | Categorical | N
         textual = any(isinstance(choice, str) for choice in dimension.choices)
     else:
         textual = dimension is None and column.is_used() and table.holds_text(column)
-    return (column.text() if textual else table.numbers(column)).to_list()
+    if not textual:
+        return table.numbers(column).to_list()
+    if column.is_used() and not table.holds_text(column):
+        raise ValueError(
+            f"'{column.name}' holds numbers, so its --range must be FROM:TO or a list of numbers"
+        )
+    return [
+        ("" if cell is None else str(cell)).strip() or None for cell in column.cells
+    ]  # "none" may be a choice.
+
+
+def is_bookkeeping(table: Table, column: Column) -> bool:
+    """Whether a column only numbers the runs."""
+    return len(table) > 2 and column.text().to_list() == [str(number + 1) for number in range(len(table))]
 
 
 def spanned(name: str, values: Sequence[Any]) -> Real | Categorical:
@@ -30,6 +46,19 @@ def spanned(name: str, values: Sequence[Any]) -> Real | Categorical:
     if isinstance(seen[0], str):
         return Categorical([*dict.fromkeys(seen)])
     return (Integer if all(value % 1 == 0 for value in seen) else Real)(min(seen), max(seen))
+
+
+def rounded(space: Space, point: Point) -> Point:
+    """Without the digits that no one can set: those beyond about a ten-thousandth of a range."""
+    exact = {*space.fixed, *(name for constraint in space.linear for name in constraint.weights)}
+    point = dict(point)
+    for name, dimension in space.dimensions.items() if space.candidates is None else ():
+        if isinstance(dimension, Real) and dimension.count == math.inf and name not in exact:
+            size = min(dimension.high - dimension.low, point[name] if dimension.log else math.inf)
+            point[name] = min(
+                max(round(point[name], 4 - math.ceil(math.log10(size))), dimension.low), dimension.high
+            )
+    return point
 
 
 def describe(name: str, dimension: Real | Categorical) -> str:
@@ -54,7 +83,7 @@ def parse_range(name: str, text: str) -> Real | Categorical:
     if ":" not in text:
         choices = [choice.strip() for choice in text.split(",")]
         numbers = [finite_number(choice) for choice in choices]
-        return Categorical(choices if None in numbers else numbers)
+        return Categorical(choices if None in numbers else numbers, others=True)
     parts = [part.strip() for part in text.split(":")]
     log = parts[-1] == "log"
     bounds = [number for part in parts[: -1 if log else None] if (number := finite_number(part)) is not None]
@@ -80,4 +109,5 @@ def parse_constraint(table: Table, text: str) -> tuple[dict[str, float], float |
         name = table.column(name).name
         weights[name] = weights.get(name, 0.0) + float(sign + (factor or "1"))
     bound = float(match[3])
-    return weights, None if "<" in match[2] else bound, None if ">" in match[2] else bound
+    margin = _STRICT_MARGIN * max(1, abs(bound)) * (match[2] in ("<", ">"))
+    return weights, None if "<" in match[2] else bound + margin, None if ">" in match[2] else bound - margin

@@ -1,6 +1,6 @@
 """`sipreg suggest`: the next experiments to run, from a table of those so far."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,10 +52,11 @@ def run_suggest(
                     points.append(optimizer.ask())
         except SpaceExhausted as error:
             if not points:
-                raise ValueError(str(error)) from None
+                raise ValueError(f"{error} Widen it with --range.") from None
             notes.append(f"Only {counted(len(points), 'experiment')} remain.")
 
-    names = list(optimizer.space.dimensions)
+    names = list(points[0])
+    points = [settings.rounded(optimizer.space, point) for point in points]
     columns = [[point[name] for point in points] for name in names] + _predictions(optimizer, points)
     with open_output(output) as write:
         frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)}, strict=False)
@@ -90,9 +91,7 @@ def _set_up(
         for name, text in settings.assignments(table, "--range", ranges).items()
     }
     results = [target, *listed_columns(table, measured)]
-    if not len(table) and not features:
-        features = [column.name for column in table.columns if column.is_named()]
-    columns, notes = choose_features(table, results, features, exclude)
+    columns, notes = _setting_columns(table, results, features, exclude, ranged=given.keys())
     cells = {column.name: settings.read_setting(table, column, given.get(column.name)) for column in columns}
     listed = (
         {name: [] for name in cells}
@@ -108,6 +107,8 @@ def _set_up(
         notes += [f"Searched {'; '.join(assumed)}. Change that with --range."] * (candidates is None)
     for name, text in fixed.items():
         textual = isinstance(dimension := space[name], Categorical) and isinstance(dimension.choices[0], str)
+        if textual and isinstance(dimension, Categorical) and text not in dimension.choices:
+            space[name] = replace(dimension, choices=[*dimension.choices, text])
         fixed[name] = text if textual or (number := finite_number(text)) is None else number
 
     limits = [settings.parse_constraint(table, text) for text in constraints]
@@ -116,7 +117,7 @@ def _set_up(
         maximize=maximize,
         fixed=fixed,
         constraints=[limit for limit in limits if limit[0].keys() <= space.keys()],
-        candidates=None if candidates is None else pl.DataFrame(listed).drop_nulls(),
+        candidates=None if candidates is None else pl.DataFrame(listed),
         seed=seed,
     )
     excesses = [
@@ -132,11 +133,39 @@ def _set_up(
     ]
 
 
+def _setting_columns(
+    table: Table,
+    results: list[Column],
+    features: Sequence[str],
+    exclude: Sequence[str],
+    ranged: Collection[str],
+) -> tuple[list[Column], list[str]]:
+    """Unless they are asked for, run numbers and pasted predictions are no settings."""
+    if features:
+        return choose_features(table, results, features, exclude)
+    unwanted = [*results, *listed_columns(table, exclude)]
+    others = [column for column in table.columns if column not in unwanted and column.name not in ranged]
+    strays = [
+        c.name for c in others if c.is_named() and (c.name in _RESULTS or settings.is_bookkeeping(table, c))
+    ]
+    named = [c.name for c in table.columns if c.is_named() and c not in results] if not len(table) else []
+    columns, notes = choose_features(table, results, named, [*exclude, *strays])
+    return columns, notes + [
+        f"Left out '{name}', which looks like no setting. To use it, give it a --range." for name in strays
+    ]
+
+
 def _read_candidates(
     path: str, reading: ReadOptions, cells: dict[str, list[Any]], given: dict[str, Any]
 ) -> dict[str, list[Any]]:
+    """The settings' columns, and the others as they stand, which come out with the chosen rows."""
     table = read_table(path, reading, expected=list(cells))
-    return {name: settings.read_setting(table, table.column(name), given.get(name)) for name in cells}
+    columns = {name: table.column(name) for name in cells}
+    listed = {name: settings.read_setting(table, column, given.get(name)) for name, column in columns.items()}
+    for name, values in listed.items():
+        if None in values:
+            raise ValueError(f"{table.source}, {table.name_row(values.index(None))} has no '{name}'")
+    return {c.name: c.writable_cells().to_list() for c in table.columns if c not in columns.values()} | listed
 
 
 def _excesses(
@@ -152,8 +181,9 @@ def _excesses(
 def _tell(
     optimizer: Optimizer, table: Table, target: Column, cells: dict[str, list[Any]], excesses: Array
 ) -> str:
-    failed = target.text().str.to_lowercase().is_in(_FAILED).fill_null(False)
-    blanked = pl.select(pl.when(~failed).then(target.cells)).to_series()
+    words = target.text().str.to_lowercase()
+    failed = words.is_in(_FAILED).fill_null(False)
+    blanked = pl.select(pl.when(~failed & words.ne_missing("pending")).then(target.cells)).to_series()
     values = table.numbers(replace(target, cells=blanked)).to_list()
     tally = dict.fromkeys(("done", "failed", "pending"), 0)
     for row, (value, has_failed) in enumerate(zip(values, failed, strict=True)):
@@ -162,7 +192,7 @@ def _tell(
             if value is None and not has_failed and len(empty) == len(point):
                 continue
             raise ValueError(
-                f"{table.source}, {table.name_row(row)} has no '{empty[0]}'; fill it in, or remove the row"
+                f"{table.source}, {table.name_row(row)} has no '{empty[0]}'; fill it in, or use --exclude"
             )
         try:
             if value is None and not has_failed:

@@ -75,6 +75,7 @@ class Multiquadric(Radial):
 
     exponent: float
     length_scales: Array
+    rotation: Array | None = None
     definite = False
 
     @property

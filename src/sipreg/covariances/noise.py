@@ -9,6 +9,8 @@ from sipreg.arrays import Array, Indices
 from sipreg.covariances.warps import Warp
 from sipreg.data import Sites
 
+_WIDEST_LOG = 4.5  # The noise stays within about a hundredfold of its typical size.
+
 
 class NoiseField(ABC):
     @abstractmethod
@@ -46,4 +48,4 @@ class NoiseTrend(NoiseField):
         logs = np.einsum("nd,d->n", squashed[0], self.slopes)
         if self.waves.any():
             logs += np.einsum("ndk,dk->n", self.warp.waves(squashed, self.waves.shape[1])[0], self.waves)
-        return np.exp(2 * logs)
+        return np.exp(2 * np.clip(logs, -_WIDEST_LOG, _WIDEST_LOG))

@@ -61,6 +61,12 @@ class Observations:
         deviations = self.values - weights @ self.values / (weights.sum() or 1.0)
         return float(weights @ deviations**2 / (weights.sum() or 1.0)) or 1.0
 
+    @cached_property
+    def coarse(self) -> bool:
+        """Whether many rows share one value. A variance that may vary would shrink to nothing around them."""
+        values = self.values[:: 1 + len(self) // 5000]
+        return len(values) > 0 and np.unique(values, return_counts=True)[1].max() > max(2, len(values) / 3)
+
     def rescaled(self, factors: Array) -> "Observations":
         """With each site's noise variance multiplied by its factor."""
         repeats = self.repeats

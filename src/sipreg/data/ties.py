@@ -8,13 +8,14 @@ dropping those rows would bias the mean.
 import numpy as np
 from scipy.special import erf
 
-from sipreg.arrays import Array, Indices
+from sipreg.arrays import Array, Indices, Mask
 from sipreg.data.sites import Sites
 
 RESOLUTION = 2.0**-23
 """Values this close, as a share of their range, are equal: a trip through float32 keeps a tie."""
 
 _FEWEST_ROWS_TO_SEE_PASTING = 12  # Their counts share a factor by chance once in 4,000 tables.
+_WIDEST_TIE = 3  # Tolerances.
 _COMMON_VALUE_SHARE = 0.1
 
 
@@ -24,7 +25,7 @@ def find(sites: Sites) -> tuple[Indices, Indices]:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     # Only rows that tie in the first column can tie in all, and each column thins them further.
     first = sites.points[:, 0][sites.ascending]
-    close = first[1:] - first[:-1] <= _tolerance(first)
+    close = _close(first, _tolerance(first))
     places = np.flatnonzero(np.append(close, False) | np.append(False, close))
     rows = places if isinstance(sites.ascending, slice) else sites.ascending[places]
     labels = np.cumsum(~close[places - 1] | (places == 0))
@@ -102,10 +103,23 @@ def _tolerance(column: Array | Indices) -> float:
     return float(column.max() - column.min()) * (RESOLUTION if len(column) <= 100_000 else 1e-15)
 
 
+def _close(ascending: Array | Indices, tolerance: float) -> Mask:
+    """Which values tie with the next. Beside one wild value, all others would chain; the tolerance then shrinks."""
+    gaps = ascending[1:] - ascending[:-1]
+    close = gaps <= tolerance
+    while tolerance and close.any():
+        edges = np.flatnonzero(np.diff(close, prepend=False, append=False))
+        if (ascending[edges[1::2]] - ascending[edges[::2]]).max() <= _WIDEST_TIE * tolerance:
+            break
+        tolerance /= 100
+        close = gaps <= tolerance
+    return close
+
+
 def _ranks(column: Array | Indices, tolerance: float) -> Indices:
     """Dense ranks, equal for neighbours within `tolerance`."""
     order = column.argsort()
     ascending = column[order]
     ranks = np.zeros(len(column), np.intp)
-    ranks[order[1:]] = (ascending[1:] - ascending[:-1] > tolerance).cumsum()
+    ranks[order[1:]] = (~_close(ascending, tolerance)).cumsum()
     return ranks

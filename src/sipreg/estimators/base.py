@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array, Indices, Mask
-from sipreg.covariances.learned import Learned
+from sipreg.covariances.learned import Learned, Multiquadric
 from sipreg.data import Observations, Order, Query, Rows, Sites
 from sipreg.distributions import Distribution, KnownMarginals, Mixture
 from sipreg.estimators import inputs, storage, summary
@@ -223,7 +223,7 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         """η or ν. For the automatic model, the η that matches its roughness at the finest scale it resolves."""
         covariance = self._posterior.leader.model.covariance
         if not isinstance(covariance, Learned):
-            return covariance.smoothness
+            return 2.0 if isinstance(covariance, Multiquadric) else covariance.smoothness
         return covariance.regularity(self._rows.merged.sample(int(np.clip(self.edf_, 4, 1000))).sites.points)
 
     @property

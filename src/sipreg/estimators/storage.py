@@ -15,7 +15,7 @@ import numpy as np
 
 from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
-from sipreg.covariances.learned import CoredPowerLaw, Learned
+from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
 from sipreg.covariances.power import BentPowerLaw
 from sipreg.covariances.warps import Warp
@@ -51,7 +51,17 @@ _RECORDS = {
     record.__name__: record
     for record in (
         *(SavedModel, Labels, Training, Slopes, Units, Model, Scales, Sites),
-        *(PowerLaw, BentPowerLaw, Matern, Learned, CoredPowerLaw, Warp, NoiseByOrder, NoiseTrend),
+        *(
+            PowerLaw,
+            BentPowerLaw,
+            Multiquadric,
+            Matern,
+            Learned,
+            CoredPowerLaw,
+            Warp,
+            NoiseByOrder,
+            NoiseTrend,
+        ),
     )
 }
 

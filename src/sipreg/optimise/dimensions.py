@@ -101,9 +101,10 @@ class Integer(Real):
 
 @dataclass(frozen=True)
 class Categorical:
-    """One of some choices, in no order."""
+    """One of some choices, in no order. With `others`, results may be told for values that are not on offer."""
 
     choices: Sequence[Any]
+    others: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "choices", list(self.choices))
@@ -122,9 +123,10 @@ class Categorical:
         return list(self.choices)
 
     def encode(self, values: Sequence[Any]) -> Array:
-        if not all(value in self.choices for value in values):
+        if not self.others and not all(value in self.choices for value in values):
             raise ValueError(f"must be one of {self.choices}")
-        return np.eye(self.width)[[self.choices.index(value) for value in values]]
+        places = [self.choices.index(value) if value in self.choices else -1 for value in values]
+        return np.eye(self.width + 1, self.width)[places]
 
     def snap(self, columns: Array) -> Array:
         return np.eye(self.width)[columns.argmax(axis=1)]
@@ -145,6 +147,11 @@ def as_dimension(name: str, given: Any) -> Dimension:
             f"Parameter '{name}' needs (low, high), a list of choices, Real, Integer or Categorical."
         )
     items = list(given)
-    if len(items) == 2 and all(isinstance(item, Number) and not isinstance(item, bool) for item in items):
+    numbers = sum(isinstance(item, Number) and not isinstance(item, bool) for item in items)
+    if numbers == len(items) == 2:
         return Real(float(items[0]), float(items[1]))
+    if numbers and (isinstance(given, tuple) or (len(items) == 2 and None in items)):
+        raise ValueError(
+            f"Parameter '{name}' needs two finite bounds, not {given}. For more, use Real or Categorical."
+        )
     return Categorical(items)

@@ -1,6 +1,6 @@
 """The whole search in one call, in SciPy's manner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ def minimize(
     bounds: Any,
     max_evaluations: int = 60,
     *,
-    args: Sequence[Any] = (),
+    args: Any = (),
     x0: Any = None,
     callback: Callable[[OptimizeResult], Any] | None = None,
     progress: bool = False,
@@ -41,19 +41,22 @@ def minimize(
         raise ValueError(f"max_evaluations must be at least 1, not {max_evaluations}.")
     optimizer, errors, message = Optimizer(bounds, **options), [], "All evaluations were used."
     if x0 is not None:
+        if not optimizer.space.holds(optimizer.encode([x0])).all():
+            raise ValueError("x0 lies outside the bounds, or breaks a constraint or a fixed value.")
         optimizer.add_pending([x0])
     try:
         with trange(max_evaluations, disable=not progress, unit="evaluation") as bar:
             for count in bar:
                 point = (optimizer.pending or [optimizer.ask()])[0]
                 try:
-                    outcome = fun(point.copy(), *args)
+                    outcome = fun(point.copy(), *(args if isinstance(args, tuple) else (args,)))
                 except Exception as error:
                     errors.append(error)
                     if len(errors) == count + 1 >= min(_MOST_ERRORS_FROM_THE_START, max_evaluations):
                         raise
                     outcome = np.nan
-                value, constraints = outcome if isinstance(outcome, tuple) else (outcome, None)
+                paired = isinstance(outcome, tuple | list) and len(outcome) == 2
+                value, constraints = outcome if paired else (outcome, None)
                 optimizer.tell(point, None if value is None else np.asarray(value).item(), constraints)
                 if callback or progress:
                     so_far = _result(optimizer, "The search is under way.", errors)

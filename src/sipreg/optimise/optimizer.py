@@ -15,9 +15,7 @@ from sipreg.optimise.history import History, Memory
 from sipreg.optimise.space import Linear, Point, Space
 from sipreg.optimise.strategy import propose
 
-_SAME_POINT = (
-    1e-3  # In codes. A result this close to a pending point answers it, as when settings are rounded.
-)
+_SAME_POINT = 0.02  # In codes. A result this near a pending point answers it, since people round.
 
 
 class SpaceExhausted(RuntimeError):
@@ -77,7 +75,7 @@ class Optimizer:
         self.space = Space(
             {name: as_dimension(name, part) for name, part in given.items()},
             {self._name(key): value for key, value in (fixed or {}).items()},
-            [*self._linear([constraints] if isinstance(constraints, LinearConstraint) else constraints)],
+            [*self._linear(constraints if isinstance(constraints, list | tuple) else [constraints])],
             None if candidates is None else self._points(candidates),
         )
         self.maximize, self.noisy = maximize, noisy
@@ -99,9 +97,9 @@ class Optimizer:
 
     @property
     def best(self) -> Result | None:
-        """The best feasible result, if there is one."""
+        """The best feasible result within the space, if there is one."""
         feasible = np.array([result.feasible for result in self._results], bool)
-        rows = np.flatnonzero(feasible & self.space.satisfies(self._codes))
+        rows = np.flatnonzero(feasible & self.space.holds(self._codes))
         if not len(rows):
             return None
         values = (
@@ -160,7 +158,7 @@ class Optimizer:
         self._results += [
             Result(*row) for row in zip(points, values.tolist(), map(tuple, measured.tolist()), strict=True)
         ]
-        for code in codes:
+        for code in codes if self._pending else ():
             self._withdraw(code)
 
     def add_pending(self, points: Any) -> None:
@@ -223,14 +221,13 @@ class Optimizer:
         )
 
     def _withdraw(self, code: Array) -> None:
-        if (
-            self._pending
-            and (gaps := np.abs(self.space.encode(self._pending) - code).max(axis=1)).min() < _SAME_POINT
-        ):
+        gaps = np.abs(self.space.encode(self._pending) - code)
+        gaps = np.where(self.space.stepless | (gaps < 1e-9), gaps, np.inf).max(axis=1)
+        if gaps.min(initial=np.inf) < _SAME_POINT:
             del self._pending[int(gaps.argmin())]
 
     def _name(self, key: str | int) -> str:
-        return key if isinstance(key, str) else self._names[key]
+        return self._names[key] if isinstance(key, int) and key < len(self._names) else str(key)
 
     def _linear(self, constraints: Iterable[Any]) -> Iterable[Linear]:
         for constraint in constraints:
@@ -247,14 +244,31 @@ class Optimizer:
                         float(lower),
                         float(upper),
                     )
+            elif not (
+                isinstance(constraint, tuple | list)
+                and len(constraint) == 3
+                and isinstance(constraint[0], Mapping)
+            ):
+                raise ValueError(
+                    "constraints must be a list of (weights by name, lower, upper) or LinearConstraint. "
+                    "Give the values of any other constraint with each result."
+                )
             else:
                 weights, lower, upper = constraint
                 bounds = -np.inf if lower is None else lower, np.inf if upper is None else upper
                 yield Linear({self._name(key): weight for key, weight in weights.items()}, *bounds)
 
     def _points(self, table: Any) -> list[Point]:
+        """Several points, or one."""
+        rows = [table] if hasattr(table, "keys") and not hasattr(table, "columns") else _rows(table)
+        if len(rows) == len(self._names) > 1 and all(
+            np.ndim(row) == 0 and not hasattr(row, "keys") for row in rows
+        ):
+            rows = [rows]
         points = []
-        for row in _rows(table):
+        for row in rows:
+            if hasattr(row, "keys") and set(self._names) & set(row.keys()):  # Such as a pandas row.
+                row = dict(row)
             if not isinstance(row, Mapping):
                 if len(row := np.atleast_1d(np.asarray(row, object))) != len(self._names):
                     raise ValueError(f"A point needs {len(self._names)} values, not {len(row)}.")

@@ -8,9 +8,10 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linprog
 
 from sipreg.arrays import Array, Mask
-from sipreg.optimise.dimensions import Dimension, Real
+from sipreg.optimise.dimensions import Dimension, Integer, Real
 
 Point = dict[str, Any]
 
@@ -45,7 +46,10 @@ class Space:
         for constraint in self.linear:
             if not all(isinstance(self.dimensions[name], Real) for name in constraint.weights):
                 raise ValueError("A linear constraint cannot involve a categorical parameter.")
-        _ = self._held
+        _ = self._held, self.linear and self._corners  # Both refuse what cannot be.
+        for name, value in self.fixed.items():
+            if isinstance(self.dimensions[name], Integer) and value % 1:
+                raise ValueError(f"Parameter '{name}' must be fixed at a whole number, not {value}.")
 
     @cached_property
     def columns(self) -> dict[str, slice]:
@@ -68,6 +72,10 @@ class Space:
     def smooth(self) -> Mask:
         """Those with so many values that a gradient may be followed."""
         return self.movable & self._mask([name for name, d in self._free.items() if d.count > _MOST_STEPPED])
+
+    @cached_property
+    def stepless(self) -> Mask:
+        return self._mask([name for name, dimension in self.dimensions.items() if dimension.count == np.inf])
 
     @property
     def discrete(self) -> bool:
@@ -107,12 +115,28 @@ class Space:
         """Allowed codes near these. Those for which none is found are left out."""
         codes = self._snap(codes)
         if self.linear:
-            stepless = [name for name, d in self._free.items() if d.count == np.inf]
-            if self.discrete:
-                codes = self._snap(self._project(codes, list(self._free)))
-            codes = self._project(codes, stepless)
+            codes = self._settle(codes)
+            if (
+                stuck := ~self.satisfies(codes)
+            ).any():  # Projections stall between nearly parallel constraints.
+                weights = (
+                    1e4
+                    * codes[stuck].sum(axis=1, keepdims=True)
+                    * np.sqrt(np.arange(2, len(self._corners) + 2))
+                    % 1
+                    + 1e-9
+                ) ** 8
+                codes[stuck] = self._settle(
+                    self._with_numbers(
+                        codes[stuck], weights / weights.sum(axis=1, keepdims=True) @ self._corners
+                    )
+                )
             codes = codes[self.satisfies(codes)]
         return codes
+
+    def holds(self, codes: Array) -> Mask:
+        """Which codes are allowed."""
+        return (np.abs(self._snap(codes) - codes) < 1e-9).all(axis=1) & self.satisfies(codes)
 
     def satisfies(self, codes: Array) -> Mask:
         return (self.margins(codes) >= -_SLACK).all(axis=1)
@@ -201,7 +225,33 @@ class Space:
                     np.clip(numbers - np.minimum(excess, 1e100)[:, None] * directions, low, high),
                     numbers,
                 )
+        return self._with_numbers(codes, numbers)
+
+    def _settle(self, codes: Array) -> Array:
+        if self.discrete:
+            codes = self._snap(self._project(codes, list(self._free)))
+        return self._project(
+            codes, [name for name, dimension in self._free.items() if dimension.count == np.inf]
+        )
+
+    def _with_numbers(self, codes: Array, numbers: Array) -> Array:
         codes = codes.copy()
         for (name, dimension), column in zip(self._constrained.items(), numbers.T, strict=True):
             codes[:, self.columns[name]] = dimension.encode(column)
         return codes
+
+    @cached_property
+    def _corners(self) -> Array:
+        """Vertices of what the linear constraints allow, at each extreme of each of their parameters."""
+        bounds = [
+            (self.fixed.get(name, d.low), self.fixed.get(name, d.high))
+            for name, d in self._constrained.items()
+        ]
+        programs = [
+            linprog(sign * unit, *self._inequalities, bounds=bounds)
+            for unit in np.eye(len(bounds))
+            for sign in (-1, 1)
+        ]
+        if not all(program.success for program in programs):
+            raise ValueError("No point within the bounds meets the linear constraints.")
+        return np.array([program.x for program in programs])

@@ -25,6 +25,8 @@ _AMBITION = 0.6  # The improvement that exploring looks for.
 _RIDGE = 0.01  # In standard deviations of the values.
 _HOPE = 0.01  # A lesser basin is finished when it promises less than this share of its gap to the best.
 _MOST_POINTS = 300
+_LARGEST = 1e100  # Penalties beyond it would overflow when squared.
+_FAILED, _WORKED = 1.0, -0.3  # As a constraint. The boundary between them thereby errs on the safe side.
 _ANCHORS = 4
 _DESIGN_POOL = 8
 
@@ -40,7 +42,9 @@ def propose(space: Space, history: History, memory: Memory, seed: int, *, repeat
     everything = np.vstack([history.codes, history.pending])
     random = np.random.default_rng([seed, len(everything)])
     if len(everything) < _design_size(space) or np.isfinite(history.values).sum() < 3:
-        return _spread_out(space, everything, random)
+        code = _spread_out(space, everything, random)
+        return _spread_out(space, history.pending, random) if code is None and repeat else code
+    history = history._replace(values=np.clip(history.values, -_LARGEST, _LARGEST))
     found = _Search(space, history, memory, history.pending if repeat else everything, random).take_turn()
     return found.code if found else None
 
@@ -179,7 +183,11 @@ class _Search:
         history, warm = self.history, self.memory.hyperparameters
         seen, pending = region.seen(history.codes[rows]), region.seen(history.pending)
         worked = np.isfinite(history.values[rows])
-        outcomes = [*history.constraints[rows].T, *([] if worked.all() else [np.where(worked, -1.0, 1.0)])]
+        measured = worked & np.isfinite(history.constraints[rows]).all(axis=1)
+        outcomes = [
+            *history.constraints[rows].T,
+            *([] if measured.all() else [np.where(measured, _WORKED, _FAILED)]),
+        ]
         constraints = [
             fit_constraint(seen, outcome, warm, f"{name} constraint {index}")
             for index, outcome in enumerate(outcomes)

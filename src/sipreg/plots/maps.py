@@ -89,7 +89,7 @@ class _Plane:
             values.reshape(side, side, *values.shape[1:]),
             origin="lower",
             extent=tuple((self._edges + self._shifts).ravel()),
-            aspect="equal" if self._model.scaling == "none" else "auto",
+            aspect="equal" if self._model.get_params().get("scaling") == "none" else "auto",
             interpolation="bicubic",
             **colouring,
         )

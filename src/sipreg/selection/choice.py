@@ -33,8 +33,12 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
     if solver == "dense":
         require_dense_memory(observations)
         return [Fit(model, observations) for model in prior.learn(observations, 3000)]
+    series = None
     if solver == "filter" or (solver == "auto" and "filter" not in refusals):
-        return [fit_series(prior, observations)]
+        series = fit_series(prior, observations)
+        fixed = solver == "filter" or len(prior.filter_regularities) == 1 or series.fits_exactly
+        if fixed or "lowrank" in refusals or not _is_skewed(observations):
+            return [series]
 
     if solver == "vecchia" or "lowrank" in refusals:
         return [_neighbour_fit(prior, observations)]
@@ -43,6 +47,8 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
     ratio = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
     knots, enough = choose_knots(model.covariance, observations, most_knots, ratio)
     low_rank = cache(lambda: Fit(replace(model, solver="lowrank", knots=knots, share=1.0), observations))
+    if series is not None:  # The filter has no warp.
+        return [max(series, low_rank(), key=_log_likelihood)]
     if solver == "lowrank" or "vecchia" in refusals or features > _MOST_NEIGHBOUR_FEATURES:
         return [low_rank()]
     if enough and not _leaves_structure(low_rank()):
@@ -86,6 +92,11 @@ def _refusals(prior: Prior, observations: Observations) -> dict[str, str]:
     return refusals
 
 
+def _is_skewed(observations: Observations) -> bool:
+    x = observations.ascending[0]
+    return bool(abs((x[len(x) // 2] - x[0]) / (x[-1] - x[0]) - 0.5) > 0.3)
+
+
 def _leaves_structure(fit: Fit) -> bool:
     """Whether residuals agree with their neighbours', which shows detail too fine for the rows tuned on."""
     observations = fit.solver.observations
@@ -95,4 +106,5 @@ def _leaves_structure(fit: Fit) -> bool:
     residuals = observations.values[rows] - fit.conditional.mean(Query(observations.sites[rows]), fit.weights)
     residuals = (residuals / np.sqrt(observations.noise[rows])).reshape(-1, _TESTED_NEIGHBOURS + 1)
     products = np.square(residuals.sum(axis=1)) - np.square(residuals).sum(axis=1)
-    return bool(products.mean() > 4 * products.std() / np.sqrt(len(products)))
+    by_chance = np.sqrt(2 * (_TESTED_NEIGHBOURS + 1) * _TESTED_NEIGHBOURS) * np.square(residuals).mean()
+    return bool(products.mean() > 4 * min(products.std(), by_chance) / np.sqrt(len(products)))

@@ -31,7 +31,10 @@ class Prior(ABC):
         """The half-integer power laws that it allows, the most likely first."""
         return ()
 
+    def may_vary(self, observations: Observations) -> bool:
+        return self.varying == "varying" or (self.varying == "auto" and not observations.coarse)
+
     def noise(self, observations: Observations, layout: Layout | None = None) -> NoiseFamily:
-        if self.varying is None:
+        if not self.may_vary(observations):
             return self.levels
         return VaryingNoise(layout or Layout(observations, isotropic=False), optional=self.varying == "auto")

@@ -15,14 +15,16 @@ from scipy.special import expit
 
 from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
+from sipreg.covariances.learned import Multiquadric
 from sipreg.covariances.power import BentPowerLaw
 from sipreg.covariances.radial import Radial
 from sipreg.data import Sites
 from sipreg.selection.family import Derivatives, Expansion, Family, along
+from sipreg.selection.likelihood import RATIO
 from sipreg.selection.parameters import Normal, Values
 from sipreg.selection.stretched import FEATURE_SCALE_STD, MaternFamily
 
-Shape = TypeVar("Shape", PowerLaw, BentPowerLaw, Matern)
+Shape = TypeVar("Shape", PowerLaw, BentPowerLaw, Multiquadric, Matern)
 
 _SHEAR_STD = 1.0
 _STEP = 1e-5
@@ -79,24 +81,32 @@ class Rotated(Family):
 
 
 class RotatedMatern(Rotated):
-    def __init__(self, template: Matern, learned: set[str]) -> None:
-        """As for `MaternFamily`, where "lengths" now frees their axes too."""
+    def __init__(self, template: Matern, learned: set[str], rows: int) -> None:
+        """As for `MaternFamily`, where "lengths" now frees their axes too. `rows` are all, not a block's."""
         super().__init__(len(template.length_scales), anisotropic="lengths" in learned)
-        self._upright = MaternFamily(template, learned - {"lengths"})
+        self._upright, self._rows = MaternFamily(template, learned - {"lengths"}), rows
         self.priors |= self._upright.priors
 
     def covariance(self, values: Values) -> Matern:
         return self.rotate(self._upright.covariance(values), values)
 
     def starts(self, rows: int) -> Sequence[Values]:
-        return self._upright.starts(rows)
+        """Round; and fine along one feature alone, as in a few long series side by side."""
+        starts = list(self._upright.starts(self._rows))
+        if self.priors["stretch"].std and "length" in self.priors:
+            finest, typical = np.log(8.0 / self._rows), self.priors["length"].mean
+            for stretch in np.vstack([share * finest * np.eye(self._features) for share in (0.6, 0.9)]):
+                starts.append(
+                    {"length": typical + stretch.mean(), "stretch": stretch, RATIO: np.array([-3.0])}
+                )
+        return starts
 
 
 @dataclass(frozen=True)
 class Comparable(Radial):
     """A multiple of a power law, with at least the linear terms flat. Its likelihood is smooth through η = 1."""
 
-    law: PowerLaw | BentPowerLaw
+    law: PowerLaw | BentPowerLaw | Multiquadric
     factor: float
     definite = False
 
@@ -134,7 +144,7 @@ class PowerLaws(Rotated):
     def _shape_priors(self) -> dict[str, Normal]:
         return {"regularity": Normal.scalar(0.7, 1.5)}  # Centred on η = 1.3.
 
-    def _law(self, values: Values) -> PowerLaw | BentPowerLaw:
+    def _law(self, values: Values) -> PowerLaw | BentPowerLaw | Multiquadric:
         regularity = self._regularity or _between(_LEAST_REGULARITY, _MOST_REGULARITY, values["regularity"])
         return self.rotate(PowerLaw(regularity), values)
 
@@ -146,6 +156,20 @@ class BentPowerLaws(PowerLaws):
     def _law(self, values: Values) -> BentPowerLaw:
         near, far = (_between(_MARGIN, 1 - _MARGIN, values[name]) for name in ("near", "far"))
         return self.rotate(BentPowerLaw(near, far, self._distance * float(np.exp(values["bend"][0]))), values)
+
+
+class CoredLaws(PowerLaws):
+    """Smooth within a core, which may be far finer than a typical block."""
+
+    def starts(self, rows: int) -> Sequence[Values]:
+        return [{"core": np.array([core]), RATIO: np.array([-2.0])} for core in (1.0, -0.5, -2.0, -3.5)]
+
+    def _shape_priors(self) -> dict[str, Normal]:
+        return {"exponent": Normal.scalar(0, 0.7), "core": Normal.scalar(0, 2.5)}
+
+    def _law(self, values: Values) -> Multiquadric:
+        lengths = np.full(self._features, self._distance * np.exp(values["core"][0]))
+        return self.rotate(Multiquadric(1 - float(np.exp(values["exponent"][0])), lengths), values)
 
 
 def _between(low: float, high: float, logit: Array) -> float:

@@ -24,7 +24,10 @@ _NOISE_FIELD_COST = 14.0  # In log likelihood. Constant noise passes it about on
 
 def fit_series(prior: Prior, observations: Observations) -> Fit:
     fit = _best_regularity(prior, observations)
-    if prior.varying and (field := _noise_field(fit, prior.varying)) is not None:
+    if (
+        prior.may_vary(observations)
+        and (field := _noise_field(fit, optional=prior.varying == "auto")) is not None
+    ):
         guess = float(np.log(fit.nodes.ratios) @ fit.weights)
         return Fit(replace(fit.model, noise_field=field, log_ratio=guess), observations)
     return fit
@@ -70,7 +73,7 @@ def _log_likelihood(fit: Fit) -> float:
     )
 
 
-def _noise_field(fit: Fit, varying: str) -> NoiseField | None:
+def _noise_field(fit: Fit, *, optional: bool) -> NoiseField | None:
     """From a sample of the residuals, each over its own variance."""
     x, y, variances = fit.solver.observations.ascending
     if fit.fits_exactly or fit.edf > len(x) / 2 or len(x) < _FEWEST_ROWS:
@@ -93,7 +96,7 @@ def _noise_field(fit: Fit, varying: str) -> NoiseField | None:
         scaled = (squares + TINY) * np.exp(-vector @ terms)
         gradient = terms @ (scaled / scaled.mean()) / 2 - vector
         step = np.linalg.solve(curvature, gradient)
-        if varying == "auto" and not vector.any() and gradient @ step / 2 < _NOISE_FIELD_COST:
+        if optional and not vector.any() and gradient @ step / 2 < _NOISE_FIELD_COST:
             return None
         vector += step / max(1.0, np.abs(step @ terms).max())
     return family.field(parameters.unpack(vector))

@@ -41,7 +41,8 @@ class SIPPrior(Prior):
             if _is_linear(observations):
                 return [Model(PowerLaw(1.5 if np.ptp(observations.values) else 0.5), self.scales)]
             layout = Layout(observations, isotropic=self.scaling == "none")
-            family = AutomaticFamily(layout, INGREDIENTS - (set() if self.scaling == "auto" else _GEOMETRY))
+            unwanted = _GEOMETRY if self.scaling != "auto" else {"swell"} if observations.coarse else set()
+            family = AutomaticFamily(layout, INGREDIENTS - unwanted)
         elif self.scaling == "auto" and features > 1:
             family = StretchedPowerLaw(self.regularity, features)
         elif self.varying or self.levels.priors or len(observations) > _MOST_ROWS_WITHOUT_GUESS:

@@ -1,7 +1,7 @@
 """Learn a large map's covariance from a few small blocks of its rows, whose likelihoods add.
 
 Neighbouring rows alone favour a smooth model, which then swings wildly across holes. So the blocks span
-every scale, from the spacing to the extent. Where no one power law fits them all, a bent one is taken.
+every scale, from the spacing to the extent. Where no one power law fits them all, a bent or cored one is taken.
 Small blocks of very noisy rows show little, so those rows are first averaged over small cells.
 """
 
@@ -15,10 +15,11 @@ from sipreg.inference import Model, Scales
 from sipreg.selection.blocks import blocks_at_all_scales, cell_means
 from sipreg.selection.likelihood import RATIO, Problem
 from sipreg.selection.noise import NoiseFamily
-from sipreg.selection.rotated import BentPowerLaws, Comparable, PowerLaws, RotatedMatern
+from sipreg.selection.rotated import BentPowerLaws, Comparable, CoredLaws, PowerLaws, RotatedMatern
 from sipreg.selection.search import Optimum, climb
 
 _BEND_COST = 3.0  # In log evidence.
+_CORE_COST_PER_ROW = 0.02  # A cored law may level off and so bridge holes worse, which blocks hardly show.
 _LEAST_PER_CELL, _FEWEST_CELLS = 3, 1000
 _NUS = (1.5, 0.5, 2.5)
 
@@ -48,8 +49,9 @@ def learn_map(
         blocks = blocks_at_all_scales(cell_means(observations, side))
         best = optimum(PowerLaws, best)
     if regularity is None:
-        bent = optimum(BentPowerLaws, best)
-        best = bent if bent.log_evidence > best.log_evidence + _BEND_COST else best
+        core_cost = max(_BEND_COST, _CORE_COST_PER_ROW * sum(map(len, blocks)))
+        for other, cost in (optimum(BentPowerLaws, best), _BEND_COST), (optimum(CoredLaws, None), core_cost):
+            best = other if other.log_evidence > best.log_evidence + cost else best
     return _map_model(best)
 
 
@@ -65,7 +67,9 @@ def learn_matern_map(
     blocks = blocks_at_all_scales(observations, metric)
     optima: list[Optimum] = []
     for nu in _NUS if "nu" in learned else [template.nu]:
-        problem = Problem(RotatedMatern(replace(template, nu=nu), learned), noise, scales, observations)
+        problem = Problem(
+            RotatedMatern(replace(template, nu=nu), learned, len(observations)), noise, scales, observations
+        )
         optima.append(climb(problem, blocks, optima[0] if optima else None))
     return _map_model(max(optima, key=lambda optimum: optimum.log_evidence))
 
