@@ -11,10 +11,10 @@ from sipreg.errors import BreakdownError
 from sipreg.inference import Fit
 from sipreg.selection.priors import Prior
 from sipreg.selection.series import fit_series
+from sipreg.selection.spatial import MAP_FEATURES
 from sipreg.solvers.dense import require_dense_memory
 from sipreg.solvers.knots import choose_knots
 
-_MAP_FEATURES = 3
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
 _MOST_ELONGATION = 4.0  # Of the length scales.
 _TESTED_ROWS = 2000
@@ -23,8 +23,8 @@ _TESTED_NEIGHBOURS = 6
 
 def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[Fit]:
     rows, features = observations.sites.points.shape
-    is_map = features <= _MAP_FEATURES
-    most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 3000, 2000)
+    is_map = features <= MAP_FEATURES
+    most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 2000, 2000)
     refusals = _refusals(prior, observations)
     if solver in refusals:
         raise ValueError(f"The {solver} solver {refusals[solver]}. Leave the solver at 'auto'.")
@@ -70,7 +70,7 @@ def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
     models = [model]
     if np.linalg.cond(model.covariance.scaled(np.eye(features))) > _MOST_ELONGATION:
         # Round blocks then miss the rows that are most alike. On a table, though, they may still do better.
-        models = [prior.learn_radial(observations, model.covariance), *models * (features > _MAP_FEATURES)]
+        models = [prior.learn_radial(observations, model.covariance), *models * (features > MAP_FEATURES)]
     fit = max((Fit(replace(model, solver="vecchia"), observations) for model in models), key=_log_likelihood)
     _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
     return fit

@@ -8,6 +8,7 @@ from sipreg.data import Observations
 _FEWEST_ROWS = 25
 _SLOW_LAG = 1 / 12  # Of the rows.
 _SIGNIFICANT = 3.0  # Standard errors.
+_FADED = 0.6  # A strong, slow effect loses some correlation too, but keeps more than this share.
 
 
 def quick_lengths(observations: Observations) -> Array | None:
@@ -29,6 +30,7 @@ def quick_lengths(observations: Observations) -> Array | None:
     correlations /= np.square(targets[:, 0]).mean() or 1.0
 
     quick = correlations[0] - np.maximum(correlations[-1], 0) > _SIGNIFICANT / np.sqrt(size)
+    quick &= correlations[-1] < _FADED * correlations[0]
     quick &= np.count_nonzero(np.diff(ascending, axis=0) > 1e-9, axis=0) > size / 2  # Ties have no order.
     if not quick.any():
         return None

@@ -18,6 +18,7 @@ from sipreg.selection.noise import NoiseFamily
 from sipreg.selection.rotated import BentPowerLaws, Comparable, CoredLaws, PowerLaws, RotatedMatern
 from sipreg.selection.search import Optimum, climb
 
+MAP_FEATURES = 3  # Data with more are a table.
 _BEND_COST = 3.0  # In log evidence.
 _CORE_COST_PER_ROW = 0.02  # A cored law may level off and so bridge holes worse, which blocks hardly show.
 _LEAST_PER_CELL, _FEWEST_CELLS = 3, 1000
@@ -49,8 +50,11 @@ def learn_map(
         blocks = blocks_at_all_scales(cell_means(observations, side))
         best = optimum(PowerLaws, best)
     if regularity is None:
-        core_cost = max(_BEND_COST, _CORE_COST_PER_ROW * sum(map(len, blocks)))
-        for other, cost in (optimum(BentPowerLaws, best), _BEND_COST), (optimum(CoredLaws, None), core_cost):
+        others = [(optimum(BentPowerLaws, best), _BEND_COST)]
+        if features <= MAP_FEATURES or not observations.noise.all():  # Else smooth means low-rank.
+            cost = max(_BEND_COST, _CORE_COST_PER_ROW * sum(map(len, blocks)))
+            others.append((optimum(CoredLaws, None), cost))
+        for other, cost in others:
             best = other if other.log_evidence > best.log_evidence + cost else best
     return _map_model(best)
 
