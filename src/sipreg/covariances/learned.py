@@ -53,10 +53,6 @@ class CoredPowerLaw(Radial):
     def flat_degree(self) -> int:
         return 1
 
-    def contrast_variance(self, step: float) -> float:
-        """Of a second difference with this step, in units of the core."""
-        return float(self.profile(step**2 * np.array([1.0, 4.0])) @ [-4 / 3, 1 / 3])
-
     def profile(self, squares: Array, derivative: int = 0) -> Array:
         eta = self.exponent
         values = np.log1p(squares)

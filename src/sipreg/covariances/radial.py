@@ -39,6 +39,10 @@ class Radial(Covariance):
             values[~np.isfinite(values)] = 0.0
         return values
 
+    def contrast_variance(self, step: float) -> float:
+        """A sixth of the variance of a second difference with this step, in length scales."""
+        return float(self.profile(step**2 * np.array([1.0, 4.0])) @ [-4 / 3, 1 / 3])
+
     def scaled(self, points: Array) -> Array:
         if self.rotation is not None:
             points = matmul(points, self.rotation)

@@ -138,8 +138,7 @@ class PowerLaws(Rotated):
 
     def covariance(self, values: Values) -> Comparable:
         law = self._law(values)
-        near, far = law.profile(self._distance**2 * np.array([1.0, 4.0]))
-        return Comparable(law, 1 / abs(far - 4 * near))  # Half the variance of a second difference.
+        return Comparable(law, 1 / abs(3 * law.contrast_variance(self._distance)))
 
     def _shape_priors(self) -> dict[str, Normal]:
         return {"regularity": Normal.scalar(0.7, 1.5)}  # Centred on η = 1.3.
