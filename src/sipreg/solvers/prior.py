@@ -8,6 +8,7 @@ from sipreg.data import Query, Sites
 from sipreg.linalg import add_product, matmul
 
 _CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
+_SITES_PER_STRIP = 256
 
 
 def upper_covariance(covariance: Covariance, sites: Sites) -> Array:
@@ -43,7 +44,16 @@ def prior_covariance(covariance: Covariance, query: Query) -> Array:
 
 
 def prior_variances(covariance: Covariance, query: Query) -> Array:
-    """(M,)"""
+    """(M,). Only sites that share a combination are paired, so disjoint averages cost the sum of their squares."""
     if query.weights is None:
         return covariance.diagonal(query.sites)
-    return prior_covariance(covariance, query).diagonal()
+    total, sites = np.zeros(len(query)), query.sites
+    for part in blocks(len(sites), _SITES_PER_STRIP):
+        rows = np.flatnonzero(query.weights[:, part].any(axis=1))
+        own, later = query.weights[rows, part], query.weights[rows, part.start :]
+        later[:, part.stop - part.start :] *= 2  # For the mirror image below the diagonal.
+        if len(rows):
+            used = later.any(axis=0)
+            partners = Query(sites[part.start :][used], later[:, used])
+            total[rows] += np.einsum("mi,im->m", own, covariance_between(covariance, sites[part], partners))
+    return total
