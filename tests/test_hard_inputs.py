@@ -236,8 +236,8 @@ def test_bad_values_are_named(estimator):
         estimator().fit(X, y[1:])
     with pytest.raises(ValueError, match="no rows"):
         estimator().fit(X[:0], y[:0])
-    with pytest.raises(ValueError, match="Column 'load' of X is not numeric"):
-        estimator().fit(frame.assign(load="high"), y)
+    with pytest.raises(ValueError, match="Column 'load' of X is not numeric in row 9: it has '1,5'"):
+        estimator().fit(frame.assign(load=[*"123456789", "1,5"]), y)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_saving_and_pickling(case, tmp_path):
 def test_the_filter_equals_the_dense_solver_to_rounding(eta):
     X, y = wavy(300)
     large, dense = (
-        paper_model(eta, solver=s).fit(X, y, np.linspace(1, 9, 300))._posterior.leader.solver
+        paper_model(eta, solver=s).fit(X, y, np.linspace(1, 9, 300))._fitted.posterior.leader.solver
         for s in ("filter", "dense")
     )
     ratios = np.exp([-6.0, 0, 5])

@@ -1,7 +1,17 @@
 """Covariance functions and their flat terms: formulas, with no knowledge of fitting."""
 
 from sipreg.covariances.base import Covariance
+from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
 from sipreg.covariances.matern import Matern
-from sipreg.covariances.power import PowerLaw
+from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
+from sipreg.covariances.power import BentPowerLaw, PowerLaw
+from sipreg.covariances.seasons import Season
+from sipreg.covariances.warps import Warp
 
-__all__ = ["Covariance", "Matern", "PowerLaw"]
+__all__ = ["RECORDS", "Covariance", "Matern", "PowerLaw"]
+
+RECORDS: tuple[type, ...] = (
+    *(PowerLaw, BentPowerLaw, Multiquadric, Matern, Learned, CoredPowerLaw, Warp),
+    *(Season, NoiseByOrder, NoiseTrend),
+)
+"""What a model file can hold. Their names and those of their fields are part of its format."""

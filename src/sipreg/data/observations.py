@@ -101,6 +101,23 @@ class Observations:
             self.noise if uniform else self.noise[order],
         )
 
+    def joined(self, others: "Observations") -> "Observations":
+        """With further values, of independent errors. They are not merged with any that share their site."""
+        orders = self.sites.orders
+        sites = Sites(
+            np.vstack([self.sites.points, others.sites.points]),
+            None if orders is None else np.pad(orders, ((0, len(others)), (0, 0))),
+        )
+        counts, squares = (
+            np.append(own, np.zeros(len(others))) for own in (self.repeats.counts, self.repeats.squares)
+        )
+        return Observations(
+            sites,
+            np.append(self.values, others.values),
+            np.append(self.noise, others.noise),
+            Repeats(counts, squares, self.repeats.log_det),
+        )
+
     def subset(self, index: Indices) -> "Observations":
         """Its likelihood is right up to a constant."""
         noise = self.noise[index] if self.noise.ndim == 1 else self.noise[np.ix_(index, index)]

@@ -18,6 +18,8 @@ class Sites:
     """(N, D)"""
     orders: Indices | None = None
     """(N, D) derivative orders, or None if all sites are values."""
+    part: str | None = None
+    """Either "trend" or "season", to ask for that part of the function alone."""
 
     @classmethod
     def of_order(cls, points: Array, order: Order) -> "Sites":
@@ -27,7 +29,7 @@ class Sites:
         return len(self.points)
 
     def __getitem__(self, index: slice | Indices | Mask) -> "Sites":
-        return Sites(self.points[index], None if self.orders is None else self.orders[index])
+        return Sites(self.points[index], None if self.orders is None else self.orders[index], self.part)
 
     @property
     def is_value(self) -> Mask:

@@ -1,6 +1,7 @@
 """Distributions of predictions, with no knowledge of fitting."""
 
+from sipreg.distributions.bounds import BoundedMixture, Bounds
 from sipreg.distributions.distribution import Distribution, KnownMarginals
 from sipreg.distributions.mixture import Mixture, variance_factor
 
-__all__ = ["Distribution", "KnownMarginals", "Mixture", "variance_factor"]
+__all__ = ["BoundedMixture", "Bounds", "Distribution", "KnownMarginals", "Mixture", "variance_factor"]

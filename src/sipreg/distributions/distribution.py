@@ -1,8 +1,9 @@
 """The distribution of many quantities, evaluated block by block so that memory stays bounded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,13 @@ from sipreg.distributions.mixture import Mixture
 
 _BLOCK_SIZE = 8192
 _MOST_ELEMENTS_KEPT = 2**22
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """From any `random_state` that scikit-learn or NumPy accepts."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    return np.random.default_rng(random_state)
 
 
 class Distribution(ABC):
@@ -45,7 +53,10 @@ class Distribution(ABC):
 
     @property
     def nodes(self) -> Mixture:
-        """The Student t components: `weights`, `locations`, `scales` and `dof`, one row for each."""
+        """The Student t components: `weights`, `locations`, `scales` and `dof`, one row for each.
+
+        Under bounds they are those of the quantity before it is bounded.
+        """
         return self._marginals(slice(0, len(self)))
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
@@ -61,18 +72,18 @@ class Distribution(ABC):
         probability = np.asarray(probability, float)
         if not ((probability >= 0) & (probability <= 1)).all():
             raise ValueError("A probability must lie between 0 and 1.")
-        return self._evaluate(Mixture.quantile, probability)
+        return self._evaluate("quantile", probability)
 
     def cdf(self, value: ArrayLike) -> Array:
         """The probability of `value` or less."""
-        return self._evaluate(Mixture.cdf, value)
+        return self._evaluate("cdf", value)
 
     def sf(self, value: ArrayLike) -> Array:
         """The probability of exceeding `value`."""
-        return self._evaluate(Mixture.sf, value)
+        return self._evaluate("sf", value)
 
     def logpdf(self, value: ArrayLike) -> Array:
-        return self._evaluate(Mixture.logpdf, value)
+        return self._evaluate("logpdf", value)
 
     @cached_property
     def _moments(self) -> Array:
@@ -81,14 +92,16 @@ class Distribution(ABC):
             moments[0, block], moments[1, block] = mixture.mean, mixture.std
         return moments
 
-    def _evaluate(self, method: Callable[[Mixture, Array], Array], argument: ArrayLike) -> Array:
+    def _evaluate(self, method: str, argument: ArrayLike) -> Array:
         arguments = np.asarray(argument, float)
         if len(self) == 1 and arguments.ndim == 1:  # One quantity at many arguments: a curve.
-            return method(next(self._blocks())[1][np.zeros(len(arguments), np.intp)], arguments)
+            return getattr(next(self._blocks())[1][np.zeros(len(arguments), np.intp)], method)(arguments)
         if arguments.shape not in ((), (1,), (len(self),)):
             raise ValueError(f"Give one number or {len(self)}, not an array of shape {arguments.shape}.")
         arguments = np.broadcast_to(arguments, len(self))
-        return np.concatenate([method(mixture, arguments[block]) for block, mixture in self._blocks()])
+        return np.concatenate(
+            [getattr(mixture, method)(arguments[block]) for block, mixture in self._blocks()]
+        )
 
     def _blocks(self) -> Iterator[tuple[slice, Mixture]]:
         for block in blocks(len(self), _BLOCK_SIZE):

@@ -67,7 +67,7 @@ class Mixture:
         fields = (self.weights, self.locations, self.scales, self.dof)
         return Mixture(*(field[:, index] if field.shape[1] == len(self) else field for field in fields))
 
-    def transformed(self, factor: float, shift: Array | float) -> "Mixture":
+    def transformed(self, factor: Array | float, shift: Array | float) -> "Mixture":
         """The distribution of factor · value + shift, for a positive factor."""
         return Mixture(self.weights, factor * self.locations + shift, factor * self.scales, self.dof)
 

@@ -1,105 +1,42 @@
-"""All that the estimators share: everything but the choice of covariance."""
+"""All that the estimators answer alike: predictions, checks, and what was fitted."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array, Indices, Mask
 from sipreg.covariances.learned import Learned, Multiquadric
-from sipreg.data import Observations, Order, Query, Rows, Sites
-from sipreg.distributions import Distribution, KnownMarginals, Mixture
-from sipreg.estimators import inputs, storage, summary
+from sipreg.data import Order
+from sipreg.distributions import Distribution
+from sipreg.encoding import Columns
+from sipreg.encoding.categories import UNSEEN
+from sipreg.encoding.times import DAYS
+from sipreg.estimators import inputs, summary
+from sipreg.estimators.bounded import BoundedPrediction, bounded_function
+from sipreg.estimators.fitting import FittingEstimator
 from sipreg.estimators.prediction import Prediction
-from sipreg.estimators.training import Slopes, Training, Units
-from sipreg.inference import Fit, NewNoise, Posterior, held_out, hold_out
+from sipreg.estimators.robust import OUTLIER_TRUST
+from sipreg.estimators.targets import listed, stacked
+from sipreg.inference import held_out, hold_out
 from sipreg.inference.noise_level import noise_distribution, pole_weights
-from sipreg.selection.choice import choose_fits
-from sipreg.selection.priors import Prior
-from sipreg.solvers import SOLVERS
 
 
-class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
-    """The methods of both `SIPRegressor` and `MaternRegressor`."""
+class ProcessRegressor(RegressorMixin, FittingEstimator):
+    """The methods of both `SIPRegressor` and `MaternRegressor`.
 
-    noise: str | float
-    solver: str
-    n_features_in_: int
-
-    @abstractmethod
-    def _check_parameters(self) -> None: ...
-
-    @abstractmethod
-    def _measure_units(self, training: Training) -> Units: ...
-
-    @abstractmethod
-    def _prior(self, observations: Observations, training: Training, units: Units) -> Prior: ...
+    With several targets, results have a last axis for the target, or are a list if they are not numbers.
+    """
 
     @abstractmethod
     def _describe(self) -> list[tuple[str, str]]:
         """The summary's lines about the model."""
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        noise_std: ArrayLike | None = None,
-        noise_cov: ArrayLike | None = None,
-        gradients: ArrayLike | None = None,
-        gradient_points: ArrayLike | None = None,
-        gradient_std: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to the rows of X, an array or a data frame in any units.
-
-        At most one of `sample_weight`, `noise_std` and `noise_cov` describes the noise of each row.
-
-        Parameters
-        ----------
-        sample_weight : (N,) relative precisions; the overall noise level is learned. 0 leaves a row out.
-        noise_std : (N,) known standard deviations. 0 marks an exact value.
-        noise_cov : (N, N) known covariance of the errors.
-        gradients : (P, D) observed partial derivatives, NaN where there is none. (P,) will do for one feature.
-        gradient_points : (P, D) where they were observed. By default, at the rows of X.
-        gradient_std : their known standard deviations, 0 if exact; or "auto" to learn one for each feature.
-            By default they are exact if `noise` is 0, and otherwise "auto".
-        """
-        inputs.check_parameter(
-            "noise", self.noise, ["auto", "constant", "varying"], "a standard deviation", zero=True
-        )
-        inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
-        self._check_parameters()
-        before = dict(vars(self))
-        try:
-            X = inputs.features(self, X, reset=True).copy()
-            name = getattr(y, "name", None)
-            y = inputs.target(self, y, len(X)).copy()
-            noise = inputs.row_noise(self.noise, len(X), sample_weight, noise_std, noise_cov)
-            slopes = self._slopes(X, gradients, gradient_points, gradient_std)
-            training = Training(X, y, *noise, slopes)
-            residuals = self._less_baseline(training)
-            units = self._measure_units(residuals)
-            rows = residuals.rows(units)
-            self._adopt(
-                training,
-                units,
-                rows,
-                choose_fits(self._prior(rows.merged, training, units), self.solver, rows.merged),
-            )
-        except BaseException:  # A fit that fails or is interrupted leaves the earlier one whole.
-            self.__dict__ = before
-            raise
-        self.target_name_ = name if isinstance(name, str) and name else None
-        self.date_features_: list[str] = []
-        return self
-
+    @stacked
     def predict(
         self,
         X: ArrayLike,
@@ -108,25 +45,37 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         *,
         include_noise: bool = True,
         derivative: int | Sequence[int] | None = None,
+        part: str | None = None,
+        per: str | None = None,
     ) -> Any:
         """The posterior mean, and on request the std or the covariance.
 
-        Those describe a new observation, or the function itself if `include_noise` is false. `derivative` is as
-        for `posterior`, and has no noise; for the mean alone it may be of any order.
+        Those describe a new observation, or the function itself if `include_noise` is false. `derivative`, `part`
+        and `per` are as for `posterior`, and leave out the noise. The mean alone has derivatives of any order.
         """
         if return_std and return_cov:
             raise ValueError("Ask for return_std or return_cov, not both.")
-        if return_std or return_cov:
-            noisy = include_noise and not np.any(derivative)
-            prediction = self.predictive(X) if noisy else self.posterior(X, derivative=derivative)
-            return prediction.mean, prediction.std if return_std else prediction.cov
         model = self._ready(X)
-        order = inputs.derivative_order(derivative, model.n_features_in_)
-        sites, shift = model._locate(X, order)
-        return model._units.factor(order) * model._posterior.mean(Query(sites)) + shift
+        if not (return_std or return_cov) and model._fitted.encoding.bounds is None:
+            order, factor, _ = model._check_query(derivative, part, per)
+            return factor * model._fitted.latent_mean(model._read(X), order, part)
+        noisy = include_noise and not np.any(derivative) and part is None and per is None
+        prediction = (
+            model.predictive(X) if noisy else model.posterior(X, derivative=derivative, part=part, per=per)
+        )
+        if not (return_std or return_cov):
+            return prediction.mean
+        return prediction.mean, prediction.std if return_std else prediction.cov
 
+    @stacked
     def posterior(
-        self, X: ArrayLike, *, derivative: int | Sequence[int] | None = None, weights: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        *,
+        derivative: int | Sequence[int] | None = None,
+        weights: ArrayLike | None = None,
+        part: str | None = None,
+        per: str | None = None,
     ) -> Prediction:
         """The distribution of the function at X.
 
@@ -134,16 +83,20 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         ----------
         derivative : one order for each feature, for that partial derivative.
         weights : (combinations, M) for the distribution of `weights @ f(X)`: averages and differences.
+        part : "trend" or "season", for that part of a model with a period. The two add up to the function.
+        per : the unit of time for a derivative along a date, from "second" to "year". By default, "day".
         """
         model = self._ready(X)
-        order = inputs.derivative_order(derivative, model.n_features_in_)
-        posterior = model._posterior.differentiable(sum(order))
-        sites, shift = model._locate(X, order)
-        if weights is not None:
-            weights = inputs.combination_weights(weights, len(sites))
-            shift = weights @ shift
-        return Prediction(posterior, Query(sites, weights), None, model._units.factor(order), shift)
+        fitted, (order, factor, unit) = model._fitted, model._check_query(derivative, part, per)
+        X = model._read(X)
+        weights = None if weights is None else inputs.combination_weights(weights, len(X))
+        if (bounds := fitted.encoding.bounds) is None:
+            prediction = fitted.latent_function(X, order, part, weights)
+        else:
+            prediction = bounded_function(fitted, bounds, X, order, part, weights)
+        return prediction.in_unit(unit, factor) if unit else prediction
 
+    @stacked
     def predictive(
         self, X: ArrayLike, *, noise_std: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Prediction:
@@ -153,214 +106,201 @@ class ProcessRegressor(RegressorMixin, BaseEstimator, ABC):
         `sample_weight` on the scale of the training rows'.
         """
         model = self._ready(X)
-        sites, shift = model._locate(X, ())
-        training, units = model._training, model._units
+        fitted, X = model._fitted, model._read(X)
         if noise_std is not None and sample_weight is not None:
             raise ValueError("Give noise_std or sample_weight, not both.")
         if noise_std is not None:
-            noise = NewNoise(
-                (inputs.per_row("noise_std", noise_std, len(sites)) / units.spread) ** 2, known=True
-            )
+            noise = fitted.new_noise(X, inputs.per_row("noise_std", noise_std, len(X)) ** 2, known=True)
         elif sample_weight is None:
-            noise = NewNoise(np.full(len(sites), model._typical_noise), known=False)
-        elif training.noise_known:
+            noise = fitted.new_noise(X)
+        elif fitted.training.noise_known:
             raise ValueError("This model's noise is known: give the new rows' noise_std, not sample_weight.")
         else:
-            variances = inputs.relative_variances(sample_weight, len(sites))
-            noise = NewNoise(variances / training.noise_unit(units), known=False)
-        return Prediction(model._posterior, Query(sites), noise, units.spread, shift)
+            noise = fitted.new_noise(X, inputs.relative_variances(sample_weight, len(X)))
+        latent, bounds = fitted.latent_observations(X, noise), fitted.encoding.bounds
+        return latent if bounds is None else BoundedPrediction(latent, bounds)
 
     def sample_y(
         self, X: ArrayLike, n_samples: int = 1, random_state: Any = 0, *, include_noise: bool = False
     ) -> Array:
-        """(M, n_samples) joint draws of the function at X, or of new observations if `include_noise`."""
+        """(M, n_samples) joint draws of the function at X, or of new observations if `include_noise`.
+
+        With several targets they are (M, targets, n_samples), as in scikit-learn.
+        """
         return (self.predictive(X) if include_noise else self.posterior(X)).sample(n_samples, random_state)
 
+    @stacked
     def leave_one_out(self, groups: ArrayLike | None = None) -> Distribution:
         """The distribution of each training row's target given all other rows, without refitting.
 
         With `groups`, one label for each row, the rows that share its label are left out too.
         """
-        check_is_fitted(self)
-        rows = np.arange(len(self.y_train_))
-        return self._in_units(held_out(self._posterior, self._rows, self._labels(groups))[: len(rows)], rows)
+        fitted, rows = self._fitted, np.arange(len(self.y_train_))
+        return fitted.held_out(
+            held_out(fitted.posterior, fitted.rows, self._labels(groups))[: len(rows)], rows
+        )
 
+    @listed
     def validation(self, groups: ArrayLike | None = None) -> tuple[Indices, Distribution]:
         """Some training rows, and their targets' distribution given other rows. It works at any size.
 
         Under the dense solver this is `leave_one_out`, for the rows that count. Under the others, about 2,000
         rows are left out together, in whole groups.
         """
-        check_is_fitted(self)
-        labels = self._labels(groups)
+        fitted, labels = self._fitted, self._labels(groups)
         if self.solver_ == "dense":
-            rows = np.flatnonzero(self._rows.counted[: len(self.y_train_)])
-            return rows, self._in_units(held_out(self._posterior, self._rows, labels)[rows], rows)
-        rows, mixture = hold_out(self._posterior.leader, self._rows, labels)
-        return rows, self._in_units(mixture, rows)
+            rows = np.flatnonzero(fitted.rows.counted[: len(self.y_train_)])
+            return rows, fitted.held_out(held_out(fitted.posterior, fitted.rows, labels)[rows], rows)
+        rows, mixture = hold_out(fitted.posterior.leader, fitted.rows, labels)
+        return rows, fitted.held_out(mixture, rows)
 
     def outside(self, X: ArrayLike) -> Mask:
-        """Which rows lie beyond a feature's range, or have more leverage than any training row."""
-        check_is_fitted(self)
-        points = self._locate(X, ())[0].points
-        return self._rows.merged.extent.outside(points)
+        """Which rows lie beyond a feature's range, have a new level, or have more leverage than any training row."""
+        fitted, X = self.estimators_[0]._fitted, self._read(X)
+        unseen = (X[:, self._columns.discrete] == UNSEEN).any(axis=1)
+        return fitted.rows.merged.extent.outside(fitted.locate(X)[0].points) | unseen
 
+    @listed
     def noise_posterior(self) -> Any:
         """The posterior of the noise's standard deviation, as a frozen SciPy distribution."""
-        check_is_fitted(self)
-        if self._training.noise_known:
+        fitted = self._fitted
+        if fitted.training.noise_known:
             raise ValueError("The noise level was given, so it has no posterior.")
-        if self._posterior.leader.scales.noise is not None:
+        if fitted.posterior.leader.scales.noise is not None:
             raise ValueError(
                 "Beside slopes of known noise, the values' noise level is only a point estimate."
             )
-        if len(self._posterior.leader.grid.weights) == 1:
+        if len(fitted.posterior.leader.grid.weights) == 1:
             raise ValueError("The rows leave no residual, so the noise level has no posterior.")
-        return noise_distribution(self._posterior, self._typical_site, self._units.spread)
-
-    @property
-    def regularity_(self) -> float:
-        """η or ν. For the automatic model, the η that matches its roughness at the finest scale it resolves."""
-        covariance = self._posterior.leader.model.covariance
-        if not isinstance(covariance, Learned):
-            return 2.0 if isinstance(covariance, Multiquadric) else covariance.smoothness
-        return covariance.regularity(self._rows.merged.sample(int(np.clip(self.edf_, 4, 1000))).sites.points)
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each feature's share of the effect on the prediction. They sum to 1, unless it is constant."""
-        return self._posterior.importances
-
-    @property
-    def pole_weights_(self) -> dict[str, float]:
-        """The posterior weight at each of the paper's poles, "interpolation" and "polynomial"."""
-        return pole_weights(self._posterior)._asdict()
+        return noise_distribution(fitted.posterior, fitted.typical_site, fitted.noise_unit)
 
     def summary(self, groups: ArrayLike | None = None) -> str:
         """The fit in plain words. `groups` is as for `leave_one_out`."""
-        check_is_fitted(self)
-        return summary.compose(self, self._describe(), self._training, self._rows, self._posterior, groups)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to a file that `sipreg.load` reads. It holds the training rows."""
-        check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        labels = storage.Labels(
-            None if names is None else list(names), self.target_name_, self.date_features_
-        )
-        saved = storage.SavedModel(
-            type(self).__name__,
-            self._saved_parameters(),
-            labels,
-            self._training,
-            self._units,
-            [fit.model for fit in self._posterior.fits],
-        )
-        storage.write(path, saved)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
+        return "\n\n".join(summary.compose(model, model._describe(), groups) for model in self.estimators_)
 
     @property
-    def _posterior(self) -> Posterior:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._fitted
+    def estimators_(self) -> list[Self]:
+        """The model of each target."""
+        check_is_fitted(self)
+        return list(self._targets) or [self]
+
+    @property
+    def X_train_(self) -> Array:
+        """With days since 1970 for a date, and for a category the level's index in `categories_`."""
+        return (self._targets[0] if self._targets else self)._fitted.training.X
+
+    @property
+    @stacked
+    def y_train_(self) -> Array:
+        return self._fitted.training.y
+
+    @property
+    def categories_(self) -> dict[str, list[str]]:
+        return {
+            self._names[category.feature]: category.levels for category in self._fitted_columns.categories
+        }
+
+    @property
+    def date_features_(self) -> list[str]:
+        return [self._names[feature] for feature in self._fitted_columns.dates]
+
+    @property
+    def coordinates_(self) -> tuple[int, int] | None:
+        """The indices of the longitude and the latitude."""
+        globe = self._fitted_columns.globe
+        return None if globe is None else (globe.longitude, globe.latitude)
+
+    @property
+    def periods_(self) -> dict[int, list[float]]:
+        """By the feature's index, and in its unit."""
+        return self._fitted_columns.periods
+
+    @property
+    def bounds_(self) -> tuple[float, float] | None:
+        bounds = self.estimators_[0]._fitted.encoding.bounds
+        return None if bounds is None else (bounds.low, bounds.high)
+
+    @property
+    @stacked
+    def outliers_(self) -> Mask:
+        """Which training rows the robust fit gives under a quarter of their weight."""
+        trust = self._fitted.training.trust
+        return np.zeros(len(self.y_train_), bool) if trust is None else trust < OUTLIER_TRUST
+
+    @property
+    @stacked
+    def noise_std_(self) -> float:
+        return self._fitted.noise_std
+
+    @property
+    @stacked
+    def edf_(self) -> float:
+        return self._fitted.posterior.edf
+
+    @property
+    @listed
+    def solver_(self) -> str:
+        return self._fitted.posterior.leader.solver.name
+
+    @property
+    @stacked
+    def regularity_(self) -> float:
+        """η or ν. For the automatic model, the η that matches its roughness at the finest scale it resolves."""
+        covariance, observations = self._fitted.posterior.leader.model.covariance, self._fitted.rows.merged
+        if not isinstance(covariance, Learned):
+            return 2.0 if isinstance(covariance, Multiquadric) else float(covariance.smoothness)
+        return covariance.regularity(observations.sample(int(np.clip(self.edf_, 4, 1000))).sites.points)
+
+    @property
+    @stacked
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the effect on the prediction. They sum to 1, unless it is constant."""
+        return self._fitted.importances
+
+    @property
+    @listed
+    def pole_weights_(self) -> dict[str, float]:
+        """The posterior weight at each of the paper's poles, "interpolation" and "polynomial"."""
+        return pole_weights(self._fitted.posterior)._asdict()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def _fitted_columns(self) -> Columns:
+        return self.estimators_[0]._columns
+
+    def _ready(self, X: ArrayLike) -> Self:
+        """The model to predict with."""
+        _ = self._fitted
+        return self
+
+    def _check_query(
+        self, derivative: int | Sequence[int] | None, part: str | None, per: str | None
+    ) -> tuple[Order, float, str]:
+        """The order by encoded feature, and the factor and the name of a derivative's unit of time."""
+        columns = self._columns
+        if part is not None:
+            inputs.check_parameter("part", part, ["trend", "season"])
+            if not columns.periods:
+                raise ValueError("Only a model that was fitted with a period has a trend and a season.")
+        if derivative is None and per is None:
+            return (), 1.0, ""
+        order = inputs.derivative_order(derivative, columns.count) or (0,) * columns.count
+        self._require_slopes_along(np.flatnonzero(order).tolist())
+        in_time = sum(order[feature] for feature in columns.dates)
+        if per is not None:
+            inputs.check_parameter("per", per, list(DAYS))
+            if not in_time:
+                raise ValueError("per is the unit of a derivative along a date, and none is asked for.")
+        unit = " ".join([f"per {per or 'day'}"] * in_time)
+        return (*order, *(0,) * (len(columns.owners) - columns.count)), DAYS[per or "day"] ** in_time, unit
 
     def _labels(self, groups: ArrayLike | None) -> Indices | None:
         """Observed slopes stay in: each is a group of its own."""
         size = len(self.y_train_)
         if groups is None:
             return None
-        return np.append(inputs.group_labels(groups, size), np.arange(size, len(self._rows)))
-
-    def _in_units(self, mixture: Mixture, rows: Indices) -> Distribution:
-        level = self._units.level + self._baseline(self.X_train_[rows], ())
-        return KnownMarginals(mixture.transformed(self._units.spread, level))
-
-    def _saved_parameters(self) -> dict[str, Any]:
-        return self.get_params()
-
-    def _restore(self, saved: storage.SavedModel) -> Self:
-        self.n_features_in_ = saved.training.X.shape[1]
-        if saved.labels.features is not None:
-            self.feature_names_in_ = np.array(saved.labels.features, object)
-        self.target_name_, self.date_features_ = saved.labels.target, saved.labels.dates
-        rows = self._less_baseline(saved.training).rows(saved.units)
-        self._adopt(saved.training, saved.units, rows, [Fit(model, rows.merged) for model in saved.models])
-        return self
-
-    def _slopes(
-        self, X: Array, gradients: ArrayLike | None, points: ArrayLike | None, stds: ArrayLike | None
-    ) -> Slopes | None:
-        if gradients is None:
-            if points is not None or stds is not None:
-                raise ValueError("gradient_points and gradient_std describe gradients, but none are given.")
-            return None
-        if stds is None:
-            stds = 0.0 if self.noise == 0 else "auto"
-        names = list(getattr(self, "feature_names_in_", ()))
-        columns = list(getattr(gradients, "columns", ()))
-        if columns != names and set(columns) & set(names):
-            raise ValueError(f"The columns of gradients must be those of X, in order: {', '.join(names)}.")
-        points = X if points is None else inputs.features(self, points, reset=False)
-        return inputs.slopes(points, gradients, None if isinstance(stds, str) and stds == "auto" else stds)
-
-    def _noise_may_vary(self, training: Training, *, by_default: bool) -> str | None:
-        """If a noise field is to be learned, whether on evidence ("auto") or in any case ("varying")."""
-        if self.noise == "varying" and (training.noise_known or training.slopes is not None):
-            raise ValueError("noise='varying' cannot be combined with known noise or with gradients.")
-        plain = not training.noise_known and training.slopes is None
-        if self.noise == "varying":
-            return "varying"
-        return "auto" if self.noise == "auto" and plain and by_default else None
-
-    @staticmethod
-    def _require_slopes_exist(training: Training, name: str, smoothness: float) -> None:
-        if training.slopes is not None and smoothness <= 1:
-            raise ValueError(
-                f"A process with {name}={smoothness:g} has no slopes. To fit gradients, set it above 1."
-            )
-
-    def _baseline(self, X: Array, order: Order) -> Array | float:
-        """The prior mean, or a derivative of it."""
-        return 0.0
-
-    def _less_baseline(self, training: Training) -> Training:
-        if training.slopes is not None:
-            self._baseline(training.slopes.points, (1,))  # Refuses a baseline of unknown slope.
-        baseline = self._baseline(training.X, ())
-        return replace(training, y=training.y - baseline) if np.any(baseline) else training
-
-    @property
-    def _names(self) -> list[str]:
-        return list(
-            getattr(self, "feature_names_in_", [f"x{index + 1}" for index in range(self.n_features_in_)])
-        )
-
-    def _ready(self, X: ArrayLike) -> Self:
-        """The model to predict with."""
-        _ = self._posterior
-        return self
-
-    def _adopt(self, training: Training, units: Units, rows: Rows, fits: list[Fit]) -> None:
-        self._training, self._units, self._rows = training, units, rows
-        self._fitted = posterior = Posterior(fits)
-        self._typical_noise = training.typical_variance / training.noise_unit(units)
-        self.X_train_, self.y_train_ = training.X, training.y
-        sites = (
-            rows.sites[: len(training.y) : 1 + len(rows) // 5000]
-            if len(rows)
-            else Sites(np.zeros((1, len(units.width))))
-        )
-        variances = posterior.noise_variance(sites)
-        median = int(variances.argsort()[len(variances) // 2])
-        self._typical_site = sites[median : median + 1]
-        self.noise_std_ = units.spread * float(np.sqrt(variances[median] * self._typical_noise))
-        self.edf_, self.solver_ = posterior.edf, posterior.leader.solver.name
-
-    def _locate(self, X: ArrayLike, order: Order) -> tuple[Sites, Array]:
-        """The sites of a query, and what to add to its predictions."""
-        X = inputs.features(self, X, reset=False)
-        level = self._baseline(X, order) + (0.0 if any(order) else self._units.level)
-        return Sites.of_order(self._units.points(X), order), np.full(len(X), level)
+        return np.append(inputs.group_labels(groups, size), np.arange(size, len(self._fitted.rows)))

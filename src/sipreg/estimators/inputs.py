@@ -7,27 +7,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigvalsh
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from sipreg.arrays import Array, Indices, Mask
 from sipreg.data import Order
+from sipreg.encoding import cells
+from sipreg.encoding.cells import Cells
 from sipreg.errors import RowError
 from sipreg.estimators.training import Slopes
 
 
-def features(estimator: Any, X: Any, *, reset: bool) -> Array:
-    """X as a finite (N, D) float array. With `reset`, record its columns on the estimator."""
+def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
+    """X as an (N, D) float array if it holds only numbers, or else as cells. With `reset`, record its columns."""
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
     if plain and "feature_names_in_" not in vars(
         estimator
     ):  # scikit-learn's checks cost more than a small fit.
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        plain = X.shape[1] == estimator.n_features_in_
-    else:
-        plain = False
-    if not plain:
-        X = _converted(estimator, X, reset=reset)
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    if getattr(X, "shape", ())[:1] == (0,):
+        raise ValueError("X has no rows (0 samples).")
+    if not (columns := cells.split(X)) or not len(columns[0].values):
+        return validate_data(
+            estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False
+        )  # It explains.
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return columns
+
+
+def finite_features(estimator: Any, X: Array) -> Array:
     if not np.isfinite(X).all():
         row, column = np.argwhere(~np.isfinite(X))[0]
         names = getattr(estimator, "feature_names_in_", None)
@@ -37,31 +47,52 @@ def features(estimator: Any, X: Any, *, reset: bool) -> Array:
     return X
 
 
-def _converted(estimator: Any, X: Any, *, reset: bool) -> Array:
-    if getattr(X, "shape", ())[:1] == (0,):
-        raise ValueError("X has no rows (0 samples).")
-    try:
-        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    except (ValueError, TypeError) as error:
-        for name in getattr(X, "columns", ()):
-            try:
-                np.asarray(X[name], np.float64)
-            except (ValueError, TypeError):
-                raise ValueError(f"Column {name!r} of X is not numeric: {error}") from None
-        raise
-
-
-def target(estimator: Any, y: Any, rows: int) -> Array:
+def targets(
+    estimator: Any, y: Any, rows: int, expected: Sequence[str | None] | None = None
+) -> list[tuple[str | None, Array]]:
+    """Each target's name, if it has one, and a copy of its values. `expected` are the names of earlier ones."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    given = list(getattr(y, "columns", [getattr(y, "name", None)]))
     if not (type(y) is np.ndarray and y.dtype == np.float64 and y.ndim == 1):
         y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
-        y = column_or_1d(y, warn=True)
     if len(y) != rows:
         raise ValueError(f"X has {rows} rows but y has {len(y)}: inconsistent numbers of samples.")
-    if not np.isfinite(y).all():
-        raise _not_finite("The target y", y, np.isfinite(y).argmin())
-    return y
+    columns = np.array(y.T, order="C", ndmin=2)
+    names = [name if isinstance(name, str) and name else None for name in given]
+    names += [None] * (len(columns) - len(names))
+    if expected is not None and (
+        len(names) != len(expected) or (None not in (*names, *expected) and names != expected)
+    ):
+        raise ValueError(
+            f"y must have the {len(expected)} target(s) that the model was fitted to, in their order."
+        )
+    for index, (name, values) in enumerate(zip(names, columns, strict=True)):
+        if not np.isfinite(values).all():
+            subject = "The target y" if len(columns) == 1 else f"Column {name or index!r} of y"
+            raise _not_finite(subject, values, np.isfinite(values).argmin())
+    return list(zip(names, columns, strict=True))
+
+
+def bounds(given: Any, y: Array) -> tuple[float, float] | None:
+    """The two ends, infinite if open, once they are seen to hold y. None if there are none."""
+    if given is None:
+        return None
+    ends = (0, None) if isinstance(given, str) and given == "positive" else given
+    try:
+        low, high = (
+            side * np.inf if end is None else float(end) for side, end in zip((-1, 1), ends, strict=True)
+        )
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not low < high or isinstance(ends, str):
+        raise ValueError(
+            f"bounds must be 'positive', or (low, high) with None for an open end, not {given!r}."
+        )
+    _refuse(
+        (y < low) | (y > high), f"The target lies outside its bounds, {low:g} to {high:g}, in row {{rows}}."
+    )
+    return None if high - low == np.inf and low == -high else (low, high)
 
 
 def per_row(name: str, values: ArrayLike, rows: int) -> Array:
@@ -81,9 +112,11 @@ def row_noise(
     rows: int,
     sample_weight: ArrayLike | None,
     noise_std: ArrayLike | None,
-    noise_cov: ArrayLike | None,
+    noise_cov: ArrayLike | None = None,
+    *,
+    adding: bool = False,
 ) -> tuple[Array, bool]:
-    """The rows' variances or covariance, and whether they are known outright."""
+    """The rows' variances or covariance, and whether they are known. When `adding`, none need have weight."""
     known = not isinstance(noise, str)
     if sum(part is not None for part in (sample_weight, noise_std, noise_cov)) > 1:
         raise ValueError("Give only one of sample_weight, noise_std and noise_cov.")
@@ -94,7 +127,7 @@ def row_noise(
     if noise_cov is not None:
         return noise_covariance(noise_cov, rows), True
     variances = np.ones(rows) if sample_weight is None else relative_variances(sample_weight, rows)
-    if not (variances < np.inf).any():
+    if not adding and not (variances < np.inf).any():
         raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
     if known:
         np.multiply(variances, float(noise) ** 2, out=variances, where=variances < np.inf)

@@ -1,6 +1,5 @@
 """Gaussian process regression with a Matérn covariance."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -12,12 +11,15 @@ from sklearn.exceptions import NotFittedError
 
 from sipreg.arrays import Array
 from sipreg.covariances import Matern
-from sipreg.data import Observations, Order, Query, Sites
+from sipreg.data import Observations, Query, Sites
 from sipreg.distributions import variance_factor
+from sipreg.encoding import Columns, Declarations
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
+from sipreg.estimators.fitted import Encoding, Fitted, PriorMean
+from sipreg.estimators.targets import listed, stacked
 from sipreg.estimators.training import Training, Units
-from sipreg.inference import Scales
+from sipreg.inference import Posterior, Scales
 from sipreg.inference.scales import evaluate
 from sipreg.selection.choice import choose_fits
 from sipreg.selection.matern import MaternPrior
@@ -48,10 +50,12 @@ class MaternRegressor(ProcessRegressor):
     amplitude : "auto", or the standard deviation of the process
     mean_std : "auto", or the standard deviation of an unknown constant level
         "auto" gives the level a flat prior, and 0 leaves it out.
-    noise : "auto", "constant", "varying", or a standard deviation
+    noise : "auto", "constant", "varying", "robust", or a standard deviation
         With learned length scales, "auto" lets it vary where the data show that. 0 interpolates.
     prior_mean : None, a number, or a function from an (M, D) array to M values
     solver : "auto", "dense", "vecchia" or "lowrank"
+    period, bounds, coordinates, categorical : as for `SIPRegressor`
+        Lengths on the globe are in kilometres. Under bounds, the amplitude and the level are latent.
 
     Attributes
     ----------
@@ -68,8 +72,13 @@ class MaternRegressor(ProcessRegressor):
         amplitude: str | float = "auto",
         mean_std: str | float = "auto",
         noise: str | float = "auto",
-        prior_mean: float | Callable[[Array], ArrayLike] | None = None,
+        prior_mean: PriorMean = None,
         solver: str = "auto",
+        *,
+        period: Any = None,
+        bounds: Any = None,
+        coordinates: Any = None,
+        categorical: Any = None,
     ) -> None:
         self.nu = nu
         self.length_scale = length_scale
@@ -78,36 +87,47 @@ class MaternRegressor(ProcessRegressor):
         self.noise = noise
         self.prior_mean = prior_mean
         self.solver = solver
+        self.period = period
+        self.bounds = bounds
+        self.coordinates = coordinates
+        self.categorical = categorical
 
     @property
+    @stacked
     def nu_(self) -> float:
-        return self._covariance.nu
+        return float(self._covariance.nu)
 
     @property
+    @stacked
     def length_scale_(self) -> Array:
         """Along each feature's own axis."""
-        return self._units.lengths / np.linalg.norm(
-            self._covariance.scaled(np.eye(self.n_features_in_)), axis=1
-        )
+        lengths = self._fitted.units.lengths
+        return (lengths / np.linalg.norm(self._covariance.scaled(np.eye(len(lengths))), axis=1))[
+            : self.n_features_in_
+        ]
 
     @property
+    @stacked
     def amplitude_(self) -> float:
-        fit = self._posterior.leader
-        return self._units.spread * float(
+        fit = self._fitted.posterior.leader
+        return self._fitted.units.spread * float(
             np.sqrt(self._covariance.variance * fit.weights @ fit.nodes.amplitudes)
         )
 
     @property
+    @stacked
     def level_(self) -> float:
         return self._level()[0]
 
     @property
+    @stacked
     def level_std_(self) -> float:
         return self._level()[1]
 
     @property
+    @stacked
     def log_marginal_likelihood_(self) -> float:
-        fit, rows, units = self._posterior.leader, self._rows, self._units
+        fit, rows, units = self._fitted.posterior.leader, self._fitted.rows, self._fitted.units
         ratios = fit.grid.nodes.ratios
         if len(ratios) > 1:
             ratios = np.geomspace(ratios[0], ratios[-1], 20 * len(ratios))
@@ -118,6 +138,7 @@ class MaternRegressor(ProcessRegressor):
             jacobian += np.log(np.sqrt(2 * np.pi) * self.mean_std) + (self.level_ / self.mean_std) ** 2 / 2
         return float(evaluate(fit.solver, fit.scales, ratios).log_likelihood.max() - jacobian)
 
+    @listed
     def parameters_along(self, feature: int = 0) -> MaternParameters:
         """Those of the process along one feature: as fitted, or else as fixed."""
         if self.__sklearn_is_fitted__():
@@ -127,6 +148,7 @@ class MaternRegressor(ProcessRegressor):
         length = float(lengths[feature] if lengths.ndim else lengths)
         return MaternParameters(float(self.nu), length, float(self.amplitude))
 
+    @stacked
     def autocovariance(self, distance: ArrayLike, feature: int = 0) -> Array:
         """The prior covariance of values this far apart along one feature. It includes a fixed mean_std²."""
         nu, length, amplitude = self.parameters_along(feature)
@@ -134,6 +156,7 @@ class MaternRegressor(ProcessRegressor):
         values = Matern(nu, np.ones(1), amplitude**2).profile(np.atleast_1d(squares)).reshape(squares.shape)
         return values + (0.0 if isinstance(self.mean_std, str) else self.mean_std**2)
 
+    @stacked
     def spectral_density(self, frequency: ArrayLike, feature: int = 0) -> Array:
         """∫ k(r) exp(−iωr) dr along one feature at angular frequencies ω, without the constant level."""
         nu, length, amplitude = self.parameters_along(feature)
@@ -148,17 +171,17 @@ class MaternRegressor(ProcessRegressor):
 
     @property
     def _covariance(self) -> Matern:
-        covariance = self._posterior.leader.model.covariance
+        covariance = self._fitted.posterior.leader.model.covariance
         assert isinstance(covariance, Matern)
         return covariance
 
     def _level(self) -> tuple[float, float]:
         """Far from the data, f is the level plus a part of the process that is independent of everything."""
         parts = []
-        for fit, share in self._posterior:
+        for fit, share in self._fitted.posterior:
             covariance = fit.model.covariance
             assert isinstance(covariance, Matern)
-            far = Query(Sites(1 + _FAR_AWAY * covariance.length_scales[None]))
+            far = Query(Sites(1 + _FAR_AWAY * covariance.length_scales[None], part="trend"))
             means, variances = fit.conditional.moments(far)
             squares = np.maximum(variances[:, 0] - covariance.variance, 0) * fit.amplitudes
             spreads = np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)
@@ -166,7 +189,9 @@ class MaternRegressor(ProcessRegressor):
         weights, means, variances = np.hstack(parts)
         mean = weights @ means
         std = np.sqrt(weights @ (variances + (means - mean) ** 2))
-        return float(self._units.level + self._units.spread * mean), float(self._units.spread * std)
+        return float(self._fitted.units.level + self._fitted.units.spread * mean), float(
+            self._fitted.units.spread * std
+        )
 
     def _require_fixed(self, names: tuple[str, ...]) -> None:
         self._check_parameters()
@@ -180,18 +205,18 @@ class MaternRegressor(ProcessRegressor):
         if self.__sklearn_is_fitted__():
             return self
         self._require_fixed(_PRIOR_PARAMETERS)
-        prior = clone(self)
-        prior._prior_mean = self.prior_mean
-        X = inputs.features(prior, X, reset=True)
-        noise = 0.0 if isinstance(self.noise, str) else float(self.noise)
-        training = Training(X[:1], np.zeros(1), np.full(1, noise**2), noise_known=True)
-        units = Units(X.mean(axis=0), np.ones(X.shape[1]), 0.0, 1.0)
+        if self.period is not None or self.bounds is not None:
+            raise NotFittedError("A period and bounds are learned from data, so call 'fit' first.")
+        prior, declared = clone(self), Declarations(self.categorical, self.coordinates)
+        columns, X = Columns.find(inputs.table(prior, X, reset=True), prior._names, declared)
+        noise, features = 0.0 if isinstance(self.noise, str) else float(self.noise), columns.expand(X)
+        training = Training(features[:1], np.zeros(1), np.full(1, noise**2), noise_known=True)
+        units = Units(features.mean(axis=0), np.ones(features.shape[1]), 0.0, 1.0)
         rows = training.rows(units).none()
-        prior._adopt(
-            training,
-            units,
-            rows,
-            choose_fits(prior._prior(rows.merged, training, units), "dense", rows.merged),
+        fits = choose_fits(prior._prior(rows.merged, training, units, columns), "dense", rows.merged)
+        prior._columns = columns
+        prior._state = Fitted(
+            Encoding(columns, None, self.prior_mean), training, units, rows, Posterior(fits), 0
         )
         return prior
 
@@ -208,28 +233,9 @@ class MaternRegressor(ProcessRegressor):
         if not (constant is None or callable(constant) or inputs.is_finite(constant)):
             raise ValueError(f"prior_mean must be None, a number or a function, not {constant!r}.")
 
-    def _less_baseline(self, training: Training) -> Training:
-        self._prior_mean = self.prior_mean  # Predictions keep the one that was fitted with.
-        return super()._less_baseline(training)
-
-    def _baseline(self, X: Array, order: Order) -> Array | float:
-        if not callable(self._prior_mean):
-            return 0.0 if any(order) else float(self._prior_mean or 0.0)
-        if any(order):
-            raise ValueError(
-                "The derivatives of a prior_mean function are unknown. Subtract it from y instead."
-            )
-        values = np.asarray(self._prior_mean(X), float)
-        if values.size not in (1, len(X)) or not np.isfinite(values).all():
-            raise ValueError(f"prior_mean must give one finite number for each of {len(X)} rows.")
-        return values.ravel()
-
-    def _saved_parameters(self) -> dict[str, Any]:
-        if callable(self._prior_mean):
-            raise ValueError(
-                "A model whose prior_mean is a function cannot be saved: a model file holds no code."
-            )
-        return self.get_params() | {"prior_mean": self._prior_mean}
+    @property
+    def _prior_mean(self) -> PriorMean:
+        return self.prior_mean
 
     def _level_is_flat(self, training: Training) -> bool:
         """A very wide prior acts as a flat one. As part of the covariance it would drown the rest in rounding."""
@@ -238,10 +244,10 @@ class MaternRegressor(ProcessRegressor):
         spread = max(float(np.ptp(training.y)), 0.0 if isinstance(self.amplitude, str) else self.amplitude)
         return len(training.y) > 1 and 0 < _WIDE_LEVEL * spread < self.mean_std
 
-    def _measure_units(self, training: Training) -> Units:
+    def _measure_units(self, training: Training, columns: Columns) -> Units:
         shared = not isinstance(self.length_scale, str) or self.length_scale == "shared"
         units = training.units(
-            isotropic=shared, robust=True, level=None if self._level_is_flat(training) else 0.0
+            columns, isotropic=shared, robust=True, level=None if self._level_is_flat(training) else 0.0
         )
         if isinstance(self.length_scale, str):
             return units
@@ -249,7 +255,9 @@ class MaternRegressor(ProcessRegressor):
             units, width=np.ones(len(units.width))
         )  # Given lengths give a constant column a scale.
 
-    def _prior(self, observations: Observations, training: Training, units: Units) -> MaternPrior:
+    def _prior(
+        self, observations: Observations, training: Training, units: Units, columns: Columns
+    ) -> MaternPrior:
         scales, noise = training.noise_model()
         learned = {"nu"} if isinstance(self.nu, str) else set()
         nu = 2.5 if learned else float(self.nu)
@@ -258,10 +266,10 @@ class MaternRegressor(ProcessRegressor):
         lengths = np.ones(len(units.width))
         if isinstance(self.length_scale, str):
             learned |= {"length", "lengths"} if self.length_scale == "auto" else {"length"}
-        elif np.shape(self.length_scale) in ((), lengths.shape):
-            lengths *= np.asarray(self.length_scale, float)
+        elif np.shape(self.length_scale) in ((), (columns.count,)):
+            lengths *= np.broadcast_to(np.asarray(self.length_scale, float), columns.count)[columns.owners]
         else:
-            raise ValueError(f"length_scale needs one number, or one for each of {len(lengths)} features.")
+            raise ValueError(f"length_scale needs one number, or one for each of {columns.count} features.")
 
         # A level of known spread sets the covariance's unit, as a known amplitude does.
         variance = 1.0 if isinstance(self.amplitude, str) else (self.amplitude / units.spread) ** 2
@@ -275,7 +283,7 @@ class MaternRegressor(ProcessRegressor):
     def _describe(self) -> list[tuple[str, str]]:
         nus = [
             f"{fit.model.covariance.smoothness:g}" + f" ({share:.0%})" * bool(share < 1)
-            for fit, share in self._posterior
+            for fit, share in self._fitted.posterior
         ]
         lengths = [
             f"{name} {length:.3g}" for name, length in zip(self._names, self.length_scale_, strict=True)

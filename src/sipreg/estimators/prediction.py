@@ -9,29 +9,35 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.data import Query
 from sipreg.distributions import Distribution, Mixture
+from sipreg.distributions.distribution import generator
 from sipreg.inference import NewNoise, Posterior
 
 
 class Prediction(Distribution):
     """factor · (f + noise) + shift at the queried places. Nothing is computed until it is asked for."""
 
+    unit = ""
+    """For a derivative along a date, its unit of time, such as "per day"."""
+
     def __init__(
-        self, posterior: Posterior, query: Query, noise: NewNoise | None, factor: float, shift: Array
+        self, posterior: Posterior, query: Query, noise: NewNoise | None, factor: Array | float, shift: Array
     ) -> None:
         self._posterior, self._query, self._noise = posterior, query, noise
-        self._factor, self._shift = factor, shift
+        self._factors, self._shift = np.full(len(query), factor), shift
         super().__init__(len(query))
 
     @cached_property
     def cov(self) -> Array:
         """(M, M): the joint covariance."""
-        return self._factor**2 * self._posterior.covariance(self._query, self._noise)
+        total = self._posterior.covariance(self._query, self._noise)
+        total *= np.outer(self._factors, self._factors)
+        return total
 
     @cached_property
     def interpolation_std(self) -> Array:
         """The function's uncertainty that would remain if it were known exactly at the data's points."""
         return np.minimum(
-            self._factor * np.sqrt(self._posterior.interpolation_variance(self._query)), self._function_std
+            self._factors * np.sqrt(self._posterior.interpolation_variance(self._query)), self._function_std
         )
 
     @cached_property
@@ -44,19 +50,24 @@ class Prediction(Distribution):
         """(M, n_samples) joint draws."""
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a positive whole number, not {n_samples!r}.")
-        if isinstance(random_state, np.random.RandomState):
-            random_state = random_state.randint(2**31, size=4)
-        draws = self._posterior.draw(self._query, self._noise, n_samples, np.random.default_rng(random_state))
-        return self._factor * draws + self._shift[:, None]
+        draws = self._posterior.draw(self._query, self._noise, n_samples, generator(random_state))
+        return self._factors[:, None] * draws + self._shift[:, None]
+
+    def in_unit(self, unit: str, factor: float) -> "Prediction":
+        scaled = Prediction(
+            self._posterior, self._query, self._noise, factor * self._factors, factor * self._shift
+        )
+        scaled.unit = unit
+        return scaled
 
     @cached_property
     def _function_std(self) -> Array:
         if self._noise is None:
             return self.std
-        return Prediction(self._posterior, self._query, None, self._factor, self._shift).std
+        return Prediction(self._posterior, self._query, None, self._factors, self._shift).std
 
     def _marginals(self, block: slice) -> Mixture:
         noise = None if self._noise is None else self._noise.part(block)
         return self._posterior.marginals(self._query[block], noise).transformed(
-            self._factor, self._shift[block]
+            self._factors[block], self._shift[block]
         )

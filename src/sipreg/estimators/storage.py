@@ -6,7 +6,9 @@ It holds the training rows and what was learned from them. Loading solves again,
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,78 +16,100 @@ from typing import Any
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.covariances import Matern, PowerLaw
-from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
-from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
-from sipreg.covariances.power import BentPowerLaw
-from sipreg.covariances.warps import Warp
+from sipreg.covariances import RECORDS
 from sipreg.data import Sites
+from sipreg.distributions import Bounds
+from sipreg.encoding import Category, Columns, Globe
+from sipreg.encoding.times import span_in_days
+from sipreg.estimators.fitted import Fitted
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
 
 FORMAT = "sipreg model"
-VERSION = 1
+VERSION = 2
 _HEADER = "model.json"
 
 
 @dataclass(frozen=True)
-class Labels:
-    features: list[str] | None
-    target: str | None
-    dates: list[str]
-
-
-@dataclass(frozen=True)
-class SavedModel:
-    estimator: str
-    parameters: dict[str, Any]
-    labels: Labels
+class SavedTarget:
+    name: str | None
     training: Training
+    bounds: Bounds | None
     units: Units
     models: list[Model]
 
+    @classmethod
+    def of(cls, name: str | None, fitted: Fitted) -> "SavedTarget":
+        models = [fit.model for fit in fitted.posterior.fits]
+        return cls(name, fitted.training, fitted.encoding.bounds, fitted.units, models)
+
+
+@dataclass(frozen=True)
+class SavedEstimator:
+    estimator: str
+    parameters: dict[str, Any]
+    features: list[str] | None
+    columns: Columns
+    targets: list[SavedTarget]
+
+
+def _from_version_1(
+    estimator: str,
+    parameters: dict[str, Any],
+    labels: dict[str, Any],
+    training: Training,
+    units: Units,
+    models: list[Model],
+) -> SavedEstimator:
+    dates = [labels["features"].index(name) for name in labels["dates"]]
+    units = replace(units, noise=units.spread**2 if training.noise_known else training.typical_variance)
+    target = SavedTarget(labels["target"], training, None, units, models)
+    return SavedEstimator(
+        estimator, parameters, labels["features"], Columns(training.X.shape[1], dates), [target]
+    )
+
 
 # The names of these records and of their fields are part of the format.
-_RECORDS = {
+_RECORDS: dict[str, Callable[..., Any]] = {
     record.__name__: record
     for record in (
-        *(SavedModel, Labels, Training, Slopes, Units, Model, Scales, Sites),
-        *(
-            PowerLaw,
-            BentPowerLaw,
-            Multiquadric,
-            Matern,
-            Learned,
-            CoredPowerLaw,
-            Warp,
-            NoiseByOrder,
-            NoiseTrend,
-        ),
+        *(SavedEstimator, SavedTarget, Columns, Category, Globe, Bounds),
+        *(Training, Slopes, Units, Model, Scales, Sites, *RECORDS),
     )
-}
+} | {"SavedModel": _from_version_1, "Labels": dict}
 
 
-def write(path: str | PathLike[str], saved: SavedModel) -> None:
-    arrays: dict[str, Array] = {}
+def write(path: str | PathLike[str], saved: SavedEstimator) -> None:
+    arrays: dict[int, tuple[str, Array]] = {}  # By identity, so that targets share their features.
 
     def encode(value: Any) -> Any:
         if is_dataclass(value):
-            return {"record": type(value).__name__, **{f.name: getattr(value, f.name) for f in fields(value)}}
-        if isinstance(value, np.generic):
-            return value.item()
-        arrays[name := f"{len(arrays)}.npy"] = np.asarray(value)
-        return {"array": name}
+            return {
+                "record": type(value).__name__,
+                **{f.name: encode(getattr(value, f.name)) for f in fields(value)},
+            }
+        if isinstance(value, dict):
+            return {"items": [[encode(key), encode(entry)] for key, entry in value.items()]}
+        if isinstance(value, list | tuple):
+            return [*map(encode, value)] if isinstance(value, list) else {"tuple": [*map(encode, value)]}
+        if isinstance(value, timedelta | np.timedelta64):
+            return span_in_days(value)
+        if value is None or isinstance(value, str | int | float | np.generic):
+            return value.item() if isinstance(value, np.generic) else value
+        if (array := np.asarray(value)).dtype.kind in "OU":
+            return encode(array.tolist())
+        return {"array": arrays.setdefault(id(array), (f"{len(arrays)}.npy", array))[0]}
 
-    header = json.dumps({"format": FORMAT, "version": VERSION, "content": saved}, default=encode, indent=1)
+    header = json.dumps({"format": FORMAT, "version": VERSION, "content": encode(saved)}, indent=1)
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, header)
-        for name, array in arrays.items():
+        for name, array in arrays.values():
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read(path: str | PathLike[str]) -> SavedModel:
+def read(path: str | PathLike[str]) -> SavedEstimator:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -93,7 +117,7 @@ def read(path: str | PathLike[str]) -> SavedModel:
                 header = json.loads(text)
                 if header["format"] == FORMAT and header["version"] <= VERSION:
                     content = json.loads(text, object_hook=lambda entry: _decode(entry, archive))["content"]
-                    return SavedModel(**vars(content))
+                    return SavedEstimator(**vars(content))
                 version = header["version"] if header["format"] == FORMAT else None
         except (
             zipfile.BadZipFile,
@@ -116,6 +140,10 @@ def read(path: str | PathLike[str]) -> SavedModel:
 def _decode(entry: dict[str, Any], archive: zipfile.ZipFile) -> Any:
     if "record" in entry:
         return _RECORDS[entry.pop("record")](**entry)
+    if "items" in entry:
+        return dict(entry["items"])
+    if "tuple" in entry:
+        return tuple(entry["tuple"])
     if "array" in entry:
         with archive.open(entry["array"]) as member:
             return np.lib.format.read_array(member, allow_pickle=False)

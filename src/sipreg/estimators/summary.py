@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sipreg.data import Rows
+from sipreg.encoding.times import describe_span
+from sipreg.estimators.suggestions import suggestions
 from sipreg.estimators.training import Training
 from sipreg.inference import Posterior
 from sipreg.inference.noise_level import pole_weights
@@ -18,19 +20,15 @@ _MOST_NAMED = 8
 _SHAPES = {-1: "the prior mean", 0: "a constant", 1: "a linear trend", 2: "a quadratic trend"}
 
 
-def compose(
-    model: "ProcessRegressor",
-    description: list[tuple[str, str]],
-    training: Training,
-    rows: Rows,
-    posterior: Posterior,
-    groups: ArrayLike | None,
-) -> str:
+def compose(model: "ProcessRegressor", description: list[tuple[str, str]], groups: ArrayLike | None) -> str:
+    training, rows, posterior = model._fitted.training, model._fitted.rows, model._fitted.posterior
     lines = [
         *([("Target", model.target_name_)] if model.target_name_ else []),
         *description,
+        *_declarations(model),
         *_importances(model),
-        ("Rows", _rows_used(rows, len(training.y))),
+        ("Rows", _rows_used(rows, training)),
+        *_outliers(model),
         *([("Observed slopes", f"{len(training.slopes.values):,}")] if training.slopes else []),
         ("Noise level", _noise_level(model, training, posterior)),
         ("Effective degrees of freedom", f"{model.edf_:.1f}"),
@@ -39,7 +37,7 @@ def compose(
     ]
     width = max(len(label) for label, _ in lines) + 2
     table = [f"{label:<{width}}{_printable(text)}" for label, text in lines]
-    findings = _findings(model, posterior)
+    findings = [*map(_printable, [*_findings(model, posterior), *suggestions(model._fitted, model._names)])]
     return "\n".join([*table, *([""] if findings else []), *findings])
 
 
@@ -53,9 +51,40 @@ def _importances(model: "ProcessRegressor") -> list[tuple[str, str]]:
     return [("Share of the effect", ", ".join(parts))]
 
 
-def _rows_used(rows: Rows, total: int) -> str:
-    used, weightless = int(rows.counted[:total].sum()), int(np.isinf(rows.variances).sum())
-    counts = {"copied from other rows": total - used - weightless, "of weight 0": weightless}
+def _declarations(model: "ProcessRegressor") -> list[tuple[str, str]]:
+    columns, names = model._columns, model._names
+
+    def span(feature: int, period: float) -> str:
+        if feature not in columns.dates:
+            return f"{period:g}"
+        return f"one {word}" if (word := describe_span(period)) else f"{period:g} days"
+
+    lines = {
+        "Categories": [f"{name} ({len(levels):,} levels)" for name, levels in model.categories_.items()],
+        "Dates": [f"{name} (slopes are per day)" for name in model.date_features_],
+        "Longitude, latitude": [names[feature] for feature in model.coordinates_ or ()],
+        "Period": [f"{span(d, each)} along {names[d]}" for d, own in columns.periods.items() for each in own],
+        "Bounds": ["{:g} to {:g}".format(*model.bounds_)] if model.bounds_ else [],
+    }
+    return [(label, ", ".join(parts)) for label, parts in lines.items() if parts]
+
+
+def _outliers(model: "ProcessRegressor") -> list[tuple[str, str]]:
+    if model._fitted.training.trust is None:
+        return []
+    dof, count = model._fitted.posterior.leader.model.noise_dof, np.count_nonzero(model.outliers_)
+    tails = "normal" if dof == np.inf else f"a Student t of {dof:g} degrees of freedom"
+    return [("Outliers", f"{count:,} discounted; the bands are for the other rows' noise, which is {tails}")]
+
+
+def _rows_used(rows: Rows, training: Training) -> str:
+    total, weightless = len(training.y), int(np.isinf(training.variances).sum())
+    used, absent = int(rows.counted[:total].sum()), int(np.isinf(rows.variances).sum())
+    counts = {
+        "copied from other rows": total - used - absent,
+        "of weight 0": weightless,
+        "far out": absent - weightless,
+    }
     reasons = [f"{count:,} {reason}" for reason, count in counts.items() if count]
     return f"{used:,} used" + (f" of {total:,} (left out: {', '.join(reasons)})" if reasons else "")
 
@@ -84,11 +113,12 @@ def _validation(model: "ProcessRegressor", groups: ArrayLike | None) -> list[tup
     if not scored.any():
         return [(f"{name} error", "too few rows to tell")]
     errors = (y - held_out.mean)[scored]
-    covered = (np.abs(held_out.cdf(y) - 0.5)[scored] <= 0.475) | (np.abs(errors) <= 1e-12 * np.abs(y).max())
+    (lower, upper), slack = held_out.interval(), 1e-12 * np.abs(y).max()
+    covered = ((y >= lower - slack) & (y <= upper + slack))[scored]
     size = np.abs(errors).max() or 1.0
     error = size * np.sqrt(np.mean((errors / size) ** 2))
     # What was learned stays as fitted to all rows, which flatters the error.
-    fresh = error * np.sqrt(model._posterior.leader.optimism)
+    fresh = error * np.sqrt(model._fitted.posterior.leader.optimism)
     note = f"; expect about {fresh:.3g} on new rows" if fresh > 1.01 * error else ""
     return [
         (f"{name} error", f"{error:.3g} (root mean square{note})"),
@@ -121,7 +151,7 @@ def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
         findings.append(f"Result: no noise found beyond {share:.0e} of the target's standard deviation.")
     if fit.dof <= 2:
         findings.append("With so few rows the standard deviation is infinite. Intervals are finite.")
-    if fit.solver.flat.dependent:
+    if fit.solver.flat.dependent and not model.categories_:
         findings.append("Some features depend on others. Rows that break that pattern get an unbounded band.")
     return findings
 

@@ -1,12 +1,13 @@
 """The training data in the user's units, and the map to the units that the solvers work in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from sipreg.arrays import EPSILON, Array, Indices
 from sipreg.data import Order, Rows, Sites
+from sipreg.encoding import Columns
 from sipreg.inference import Scales
 from sipreg.selection.noise import NoiseLevels
 
@@ -23,6 +24,8 @@ class Units:
     """0 for a constant column. It has no scale, so any other value counts as one whole range away."""
     level: float
     spread: float
+    noise: float = 1.0
+    """The variance that is 1 in the rows' noise shape S. Known noise thereby has σ = 1."""
 
     @property
     def lengths(self) -> Array:
@@ -62,6 +65,8 @@ class Training:
     noise_known: bool
     """Otherwise the variances are only relative."""
     slopes: Slopes | None = None
+    trust: Array | None = None
+    """(N,): a robust fit's factor on each row's precision."""
 
     @property
     def variances(self) -> Array:
@@ -75,34 +80,54 @@ class Training:
             return float(variances[0])
         return float(np.median(variances[variances < np.inf]))
 
-    def units(self, *, isotropic: bool, robust: bool, level: float | None = None) -> Units:
+    def joined(self, new: "Training") -> "Training":
+        if new.noise_known != self.noise_known:
+            raise ValueError(
+                f"The fitted rows' noise is {'known, so give' if self.noise_known else 'unknown, so leave out'} "
+                "the new rows' noise_std."
+            )
+        noise = (
+            np.append(self.noise, new.noise)
+            if self.noise.ndim == 1
+            else block_diag(self.noise, np.diag(new.noise))
+        )
+        trust = None if self.trust is None else np.append(self.trust, np.ones(len(new.y)))
+        return replace(
+            self, X=np.vstack([self.X, new.X]), y=np.append(self.y, new.y), noise=noise, trust=trust
+        )
+
+    def sample(self, count: int) -> "Training":
+        """About `count` of the rows that have weight, spread evenly over the target's values."""
+        rows = np.lexsort((self.X[:, 0], self.y))
+        rows = rows[self.variances[rows] < np.inf]
+        rows = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(np.intp)]
+        noise = self.noise[rows] if self.noise.ndim == 1 else self.noise[np.ix_(rows, rows)]
+        return Training(self.X[rows], self.y[rows], noise, self.noise_known)
+
+    def units(self, columns: Columns, *, isotropic: bool, robust: bool, level: float | None = None) -> Units:
         """Features span one unit: each of them, or if `isotropic` the widest. The target spans about two.
 
         Rows too noisy to matter are ignored, and if `robust` so are far-out values of a feature.
         """
         worst = _HOPELESS * (self.typical_variance or self.variances[self.variances < np.inf].max())
         used = slice(None) if self.variances.max() <= worst else self.variances <= worst
-        columns = np.ascontiguousarray(self.X[used].T)
+        features = np.ascontiguousarray(self.X[used].T)
         if self.slopes is not None:
-            columns = np.hstack([columns, self.slopes.points.T])
-        low, high = _usual_range(columns) if robust else (columns.min(axis=1), columns.max(axis=1))
+            features = np.hstack([features, self.slopes.points.T])
+        low, high = _usual_range(features) if robust else (features.min(axis=1), features.max(axis=1))
         centre, width = low / 2 + high / 2, high - low
         width[width <= 4 * EPSILON * np.abs(centre)] = 0.0
         if self.slopes is not None:  # A slope along a constant column is in that column's own unit.
             width[(width == 0) & np.isin(np.arange(len(width)), self.slopes.features)] = 1.0
-        if isotropic:
-            width[:] = width.max()
+        width = columns.widths(width, isotropic=isotropic)
 
         least, most = float(self.y[used].min()), float(self.y[used].max())
         level = least / 2 + most / 2 if level is None else level
         spread = max(most - level, level - least)
         if self.slopes is not None and not spread:
             spread = float(np.abs(self.slopes.values * width[self.slopes.features]).max())
-        return Units(centre, width, level, spread or abs(level) or 1.0)
-
-    def noise_unit(self, units: Units) -> float:
-        """The variance that is 1 in the rows' noise shape S. Known noise thereby has σ = 1."""
-        return units.spread**2 if self.noise_known else self.typical_variance
+        spread = spread or abs(level) or 1.0
+        return Units(centre, width, level, spread, spread**2 if self.noise_known else self.typical_variance)
 
     def noise_model(self) -> tuple[Scales, NoiseLevels]:
         """What is known of σ, and the kinds of observation whose noise level has to be learned beside it."""
@@ -120,7 +145,7 @@ class Training:
     def rows(self, units: Units) -> Rows:
         """The value rows, then the slopes."""
         points, values = units.points(self.X), (self.y - units.level) / units.spread
-        noise = self.noise / self.noise_unit(units)
+        noise = self.noise / units.noise
         if (slopes := self.slopes) is None:
             return Rows.link(Sites(points), values, noise)
         factors = units.lengths[slopes.features] / units.spread

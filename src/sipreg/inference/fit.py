@@ -1,5 +1,8 @@
 """One covariance fitted to observations: a finite mixture over the noise ratio λ."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -8,17 +11,22 @@ import numpy as np
 from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
 from sipreg.covariances.noise import NoiseField
+from sipreg.covariances.seasons import Season, with_seasons
 from sipreg.data import Observations, Query, Sites
 from sipreg.inference import quadrature
 from sipreg.inference.quadrature import Rule
 from sipreg.inference.scales import Nodes, Scales, evaluate, log_likelihood, total_dof
 from sipreg.linalg import add_product, matmul
-from sipreg.solvers import Conditional, Invertible, make_solver
+from sipreg.solvers import Conditional, Invertible, Solver, make_solver
+from sipreg.solvers.extended import extend
+from sipreg.solvers.sampled import Smoother
+from sipreg.solvers.season_terms import SeasonalConditional, SeasonTerms
 
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
 _OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
 _LEAST_TRUE_NOISE = 0.05
+_LEAST_NOISE_SHARE = 1e-4  # Of the greatest variance, when seasons are fitted to exact rows.
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 
 
@@ -38,6 +46,10 @@ class Model:
     """A guess of log λ, for solvers that have to search."""
     knots: Sites | None = None
     """For the low-rank solver."""
+    seasons: Sequence[Season] = ()
+    """Added to `covariance`, which is then the trend's."""
+    noise_dof: float = np.inf
+    """Of a new observation's noise, if that is a Student t."""
 
 
 class Fit:
@@ -54,12 +66,11 @@ class Fit:
     noise_variances: Array
     """τ² and σ² at the nodes, widened for what was learned."""
 
-    def __init__(self, model: Model, observations: Observations) -> None:
-        self._observations = observations
-        if model.noise_field is not None:
-            observations = observations.rescaled(model.noise_field.factors(observations.sites))
-        self.model, self.scales = model, model.scales
-        self.solver = solver = make_solver(model.solver, model.covariance, observations, model.knots)
+    def __init__(self, model: Model, observations: Observations, solver: Solver | None = None) -> None:
+        """`solver` is the model's, if one is at hand."""
+        self.model, self.scales, self._observations = model, model.scales, observations
+        self._season_terms: SeasonTerms | None = None
+        self.solver = solver = solver or self._make_solver(self._with_noise_field(observations))
         self.dof = float(total_dof(solver)) if self.scales.free else np.inf
         evaluator = partial(evaluate, solver, self.scales)
         if (ratio := self._only_ratio()) is not None:
@@ -83,13 +94,27 @@ class Fit:
 
     @cached_property
     def conditional(self) -> Conditional:
-        return self.solver.condition(self.nodes.ratios)
+        return self._condition(self.nodes.ratios)
+
+    def extended(self, new: Observations, merged: Observations) -> "Fit":
+        """The same model with `new` values, which make the observations `merged`."""
+        ratio = self.nodes.ratios[self.weights.argmax()]
+        model = replace(self.model, log_ratio=float(np.log(ratio))) if ratio else self.model
+        with suppress(np.linalg.LinAlgError):
+            if (solver := extend(self.solver, self._with_noise_field(new))) is not None:
+                return Fit(model, merged, solver)
+        return Fit(model, merged)
+
+    def with_tails(self, noise_dof: float) -> "Fit":
+        fit = copy(self)
+        fit.model = replace(self.model, noise_dof=noise_dof)
+        return fit
 
     def dense(self, task: str) -> "Fit":
         """The same model under the dense solver, for a task that needs the whole precision matrix."""
-        if self.model.solver == "dense":
+        if self.model.solver == "dense" and len(self.solver.observations) == len(self._observations):
             return self
-        if len(self._observations) > _MOST_ROWS_FOR_DENSE_TASKS:
+        if self.model.solver != "dense" and len(self._observations) > _MOST_ROWS_FOR_DENSE_TASKS:
             raise ValueError(
                 f"{task} costs N² or more, so beyond {_MOST_ROWS_FOR_DENSE_TASKS:,} rows it needs solver='dense'. "
                 "To check a fit of any size, use validation()."
@@ -168,12 +193,40 @@ class Fit:
 
         Learning may drop one of several dependent features, and would then be sure of itself off their span.
         """
-        departures = self._observations.extent.departures(query) if self.model.learned_dof else None
+        learned = self.model.learned_dof and query.sites.part != "season"
+        departures = self._observations.extent.departures(query) if learned else None
         return None if departures is None else _UNSEEN_SLOPE * np.sqrt(self._observations.spread) * departures
 
     @cached_property
     def _interpolation(self) -> Conditional:
-        return self.solver.condition(np.zeros(1))
+        return self._condition(np.zeros(1))
+
+    def _with_noise_field(self, observations: Observations) -> Observations:
+        if self.model.noise_field is None:
+            return observations
+        return observations.rescaled(self.noise_factors(observations.sites))
+
+    def _make_solver(self, observations: Observations) -> Solver:
+        model = self.model
+        if not model.seasons or model.solver in ("dense", "lowrank"):
+            covariance = with_seasons(model.covariance, model.seasons)
+            return make_solver(model.solver, covariance, observations, model.knots)
+        noise = np.maximum(observations.noise, _LEAST_NOISE_SHARE * observations.noise.max() or 1.0)
+        trend = make_solver(model.solver, model.covariance, replace(observations, noise=noise), None)
+        assert isinstance(trend, Smoother)
+        ratio = np.exp(max(trend.log_ratio_range[0], -np.inf if model.log_ratio is None else model.log_ratio))
+        self._season_terms = SeasonTerms(model.seasons, trend, float(ratio))
+        return make_solver(
+            model.solver, model.covariance, self._season_terms.removed_from(observations), None
+        )
+
+    def _condition(self, ratios: Array) -> Conditional:
+        conditional = self.solver.condition(ratios)
+        return (
+            conditional
+            if self._season_terms is None
+            else SeasonalConditional(conditional, self._season_terms)
+        )
 
     def _only_ratio(self) -> float | None:
         """λ, where there is nothing to integrate over."""

@@ -79,7 +79,7 @@ def _remove(fit: Fit, rows: Rows, counted: Indices, labels: Indices) -> _Removal
     pulls -= shares * np.bincount(site, pulls)[site]
     coefficients = shares * fit.invertible.coefficients[:, site] + noise_precision * pulls
     # A group on which a flat term rests alone cannot be predicted; its mean is taken to be the target's.
-    basis = orthonormal_basis(fit.solver.flat.at_data[site])
+    basis = orthonormal_basis(fit.solver.flat.at(Query(rows.merged.sites))[0][site])
     fallback = rows.values[counted] - rows.values[counted].mean() * rows.sites[counted].is_value
 
     removal = _Removal(*np.zeros((5, *coefficients.shape)))

@@ -1,16 +1,15 @@
 """Predictions from one or more weighted fits."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sipreg.arrays import Array
+from sipreg.covariances.seasons import SEASON_SMOOTHNESS
 from sipreg.data import Query, Sites
 from sipreg.distributions import Mixture, variance_factor
 from sipreg.inference.fit import Fit
-from sipreg.inference.importance import feature_importances
 from sipreg.linalg import matmul
 from sipreg.solvers.contract import require_joint_memory
 
@@ -23,6 +22,10 @@ class NewNoise(NamedTuple):
 
     def part(self, block: slice) -> "NewNoise":
         return NewNoise(self.variances[block], self.known)
+
+    def dof(self, fit: Fit) -> float:
+        """Of the function plus the noise. The heavier tails prevail."""
+        return fit.dof if self.known else min(fit.dof, fit.model.noise_dof)
 
     def squared_scales(self, fit: Fit, sites: Sites) -> Array:
         """Known noise is normal. Within a Student t component, it keeps its variance."""
@@ -55,12 +58,14 @@ class Posterior:
     def edf(self) -> float:
         return float(sum(share * fit.edf for fit, share in self))
 
-    @cached_property
-    def importances(self) -> Array:
-        return feature_importances(self.mean, self.leader.solver.observations)
-
-    def differentiable(self, order: int) -> "Posterior":
-        """Given that the function has derivatives of this order, as the leading fit must."""
+    def differentiable(self, order: int, part: str | None = None) -> "Posterior":
+        """Given that the function, or a part of it, has derivatives of this order, as the leading fit must."""
+        if self.leader.model.seasons and part != "trend" and order >= SEASON_SMOOTHNESS:
+            raise ValueError(
+                "A season has bands for first derivatives only. Ask for the trend, or use predict."
+            )
+        if not order or part == "season":
+            return self
         if order >= (smoothness := self.leader.model.covariance.smoothness):
             raise ValueError(
                 f"A derivative of order {order} has no band: a process of regularity {smoothness:.3g} or less has "
@@ -108,7 +113,7 @@ def marginals(fit: Fit, query: Query, noise: NewNoise | None = None) -> Mixture:
     locations, squares = fit.moments(query)
     if noise is not None:
         squares += noise.squared_scales(fit, query.sites)
-    dof = np.full((len(fit.weights), 1), fit.dof)
+    dof = np.full((len(fit.weights), 1), fit.dof if noise is None else noise.dof(fit))
     return Mixture(fit.weights[:, None], locations, np.sqrt(squares, out=squares), dof)
 
 
@@ -126,7 +131,11 @@ def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np
         part = fit.draw(query, int(node), int(columns.sum()), random)
         if noise is not None and not noise.known:
             stds = np.sqrt(noise.squared_scales(fit, query.sites)[node])
-            part += stds[:, None] * random.standard_normal(part.shape)
+            tails = fit.model.noise_dof
+            errors = (
+                random.standard_t(tails, part.shape) if tails < np.inf else random.standard_normal(part.shape)
+            )
+            part += stds[:, None] * errors
         deviations[:, columns] = part
     if np.isfinite(fit.dof):
         deviations *= np.sqrt(fit.dof / random.chisquare(fit.dof, count))

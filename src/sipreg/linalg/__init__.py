@@ -15,13 +15,16 @@ from sipreg.linalg.basics import (
     solve_lower,
     squared_distances,
 )
+from sipreg.linalg.bordered import BorderedPencil
 from sipreg.linalg.cholesky import Cholesky
-from sipreg.linalg.pencils import Pencil, reduce_pencil
+from sipreg.linalg.pencils import Pencil, Reduction, reduce_pencil
 from sipreg.linalg.reflectors import Reflectors
 
 __all__ = [
+    "BorderedPencil",
     "Cholesky",
     "Pencil",
+    "Reduction",
     "Reflectors",
     "add_gram",
     "add_product",

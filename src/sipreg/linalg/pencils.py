@@ -24,21 +24,6 @@ _RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
 
 class Pencil(ABC):
-    signal: Array
-    """g"""
-    noise: Array | float = 1.0
-    """h"""
-    log_det_offset: float = 0.0
-    """log det(K + λS) − log det M(λ)"""
-
-    @abstractmethod
-    def rotate(self, columns: Array) -> Array:
-        """Uᵀ columns. May overwrite its argument."""
-
-    @abstractmethod
-    def rotate_back(self, columns: Array) -> Array:
-        """U columns. May overwrite its argument."""
-
     @abstractmethod
     def solve(self, ratio: float, columns: Array) -> Array:
         """M(λ)⁻¹ columns."""
@@ -51,12 +36,32 @@ class Pencil(ABC):
     def quadratic(self, ratios: Array, columns: Array) -> Array:
         """(R, columns): cᵀ M(λ)⁻¹ c for each λ and column c. May overwrite `columns`."""
 
+
+class Reduction(Pencil):
+    """A pencil whose eigenvalues are known."""
+
+    signal: Array
+    """g"""
+    noise: Array | float = 1.0
+    """h"""
+    nugget: float = 0.0
+    log_det_offset: float = 0.0
+    """log det(K + λS) − log det M(λ)"""
+
+    @abstractmethod
+    def rotate(self, columns: Array) -> Array:
+        """Uᵀ columns. May overwrite its argument."""
+
+    @abstractmethod
+    def rotate_back(self, columns: Array) -> Array:
+        """U columns. May overwrite its argument."""
+
     def eigenvalues(self, ratios: Array) -> Array:
         """(R, n): g + λh."""
         return self.signal + ratios[:, None] * self.noise
 
 
-class DiagonalPencil(Pencil):
+class DiagonalPencil(Reduction):
     """An explicit eigenbasis: dearest to find, cheapest to use."""
 
     def __init__(self, basis: Array, signal: Array, noise: Array | float = 1.0, offset: float = 0.0) -> None:
@@ -78,7 +83,7 @@ class DiagonalPencil(Pencil):
         return matmul(1 / self.eigenvalues(ratios), np.square(columns, out=columns))
 
 
-class TridiagonalPencil(Pencil):
+class TridiagonalPencil(Reduction):
     """For S = I: a third of the cost of an eigenbasis, in half the memory. Overwrites `upper`."""
 
     def __init__(self, upper: Array, rounding: float) -> None:
@@ -87,7 +92,7 @@ class TridiagonalPencil(Pencil):
         )
         self._reflectors = Reflectors(packed, factors, offset=1)
         eigenvalues, _ = lapack.dsterf(diagonal, self._beside)
-        nugget = _nugget(eigenvalues, rounding)
+        self.nugget = nugget = _nugget(eigenvalues, rounding)
         self._diagonal, self.signal = diagonal + nugget, eigenvalues + nugget
 
     def rotate(self, columns: Array) -> Array:
@@ -143,7 +148,7 @@ class TridiagonalPencil(Pencil):
         return steps.reshape(runs, len(ratios) * _RUN, -1)
 
 
-def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Pencil:
+def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduction:
     """Reduce K + λS, overwriting both. S is I if None; `rounding` is the norm of K's own errors.
 
     Any other S may be singular, and is scaled so that λ = 1 is a plausible ratio.
@@ -155,10 +160,12 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Pencil
     if len(signal) > _LARGEST_DIAGONALISED:
         return TridiagonalPencil(signal, rounding)
     eigenvalues, basis, _ = lapack.dsyevd(signal.T, lower=True, overwrite_a=True)
-    return DiagonalPencil(basis, eigenvalues + _nugget(eigenvalues, rounding))
+    pencil = DiagonalPencil(basis, eigenvalues + (nugget := _nugget(eigenvalues, rounding)))
+    pencil.nugget = nugget
+    return pencil
 
 
-def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Pencil:
+def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Reduction:
     """Diagonalise S against K + S, which is definite even where neither is."""
     signal[np.diag_indices_from(signal)] += 10 * max(EPSILON * (np.trace(signal) + np.trace(noise)), rounding)
     signal += noise

@@ -1,18 +1,22 @@
 """Choose the solver: the exact ones where they are cheap, and otherwise by the evidence."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations, Query
 from sipreg.errors import BreakdownError
-from sipreg.inference import Fit
+from sipreg.inference import Fit, Model
 from sipreg.selection.priors import Prior
+from sipreg.selection.season_choice import fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
 from sipreg.selection.spatial import MAP_FEATURES
-from sipreg.solvers.dense import require_dense_memory
+from sipreg.solvers.dense import DenseSolver, require_dense_memory
 from sipreg.solvers.knots import choose_knots
 
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
@@ -21,7 +25,10 @@ _TESTED_ROWS = 2000
 _TESTED_NEIGHBOURS = 6
 
 
-def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[Fit]:
+def choose_fits(
+    prior: Prior, solver: str, observations: Observations, peers: Sequence[Fit] = ()
+) -> list[Fit]:
+    """`peers` are fits of other targets, whose reduction is shared if the covariance and the rows are the same."""
     rows, features = observations.sites.points.shape
     is_map = features <= MAP_FEATURES
     most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 2000, 2000)
@@ -32,7 +39,13 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
         solver = "dense"
     if solver == "dense":
         require_dense_memory(observations)
-        return [Fit(model, observations) for model in prior.learn(observations, 3000)]
+        return [
+            Fit(model, observations, _shared(model, observations, peers))
+            for model in prior.learn(observations, 3000)
+        ]
+    if prior.periods:
+        return [_seasonal_fit(prior, solver, observations, refusals)]
+
     series = None
     if solver == "filter" or (solver == "auto" and "filter" not in refusals):
         series = fit_series(prior, observations)
@@ -43,10 +56,8 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
     if solver == "vecchia" or "lowrank" in refusals:
         return [_neighbour_fit(prior, observations)]
 
-    model = max(prior.learn(observations, most_tuned), key=lambda model: model.share)
-    ratio = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
-    knots, enough = choose_knots(model.covariance, observations, most_knots, ratio)
-    low_rank = cache(lambda: Fit(replace(model, solver="lowrank", knots=knots, share=1.0), observations))
+    model, enough = _low_rank_model(prior, observations, most_tuned, most_knots)
+    low_rank = cache(lambda: Fit(model, observations))
     if series is not None:  # The filter has no warp.
         return [max(series, low_rank(), key=_log_likelihood)]
     if solver == "lowrank" or "vecchia" in refusals or features > _MOST_NEIGHBOUR_FEATURES:
@@ -59,6 +70,55 @@ def choose_fits(prior: Prior, solver: str, observations: Observations) -> list[F
         return [low_rank()]
     # Their flat terms may differ, but in the solvers' units that moves only a few nats among thousands of rows.
     return [max(fits, key=_log_likelihood)]
+
+
+def _shared(model: Model, observations: Observations, peers: Sequence[Fit]) -> DenseSolver | None:
+    if model.learned_dof or model.noise_field or model.seasons:
+        return None
+    for solver in (fit.solver for fit in peers):
+        if isinstance(solver, DenseSolver) and type(solver.covariance) is type(model.covariance):
+            ours: tuple[Any, ...]
+            theirs: tuple[Any, ...]
+            ours, theirs = (
+                (*vars(covariance).values(), own.noise, own.sites.points, own.sites.orders)
+                for covariance, own in (
+                    (model.covariance, observations),
+                    (solver.covariance, solver.observations),
+                )
+            )
+            if all(np.array_equal(*pair) for pair in zip(ours, theirs, strict=True)):
+                return solver.for_values(observations)
+    return None
+
+
+def _low_rank_model(
+    prior: Prior, observations: Observations, most_rows: int, most_knots: int
+) -> tuple[Model, bool]:
+    """Also whether its knots are enough."""
+    model = max(prior.learn(observations, most_rows), key=lambda model: model.share)
+    ratio = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
+    knots, enough = choose_knots(
+        with_seasons(model.covariance, model.seasons), observations, most_knots, ratio
+    )
+    return replace(model, solver="lowrank", knots=knots, share=1.0), enough
+
+
+def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusals: dict[str, str]) -> Fit:
+    """Only the low-rank solver keeps the pattern's drift and anomalies, so it comes first."""
+    others = [name for name in ("filter", "vecchia") if name not in refusals and solver in ("auto", name)]
+    if solver in others or "lowrank" in refusals:
+        model = max(prior.learn(observations, 1000), key=lambda model: model.share)
+    else:
+        model, enough = _low_rank_model(prior, observations, 1000, 2000)
+        if not others or observations.sites.points.shape[1] > _MOST_NEIGHBOUR_FEATURES:
+            return Fit(model, observations)
+        if enough and not _leaves_structure(fit := Fit(model, observations)):
+            return fit
+    return fit_with_fixed_seasons(
+        replace(model, solver="dense", knots=None),
+        observations,
+        lambda trend: choose_fits(replace(prior, periods={}), others[0], trend)[0],
+    )
 
 
 def _log_likelihood(fit: Fit) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sipreg.arrays import Array
 from sipreg.covariances import Covariance
+from sipreg.covariances.seasons import Season
 from sipreg.data import Sites
 from sipreg.linalg import matmul
 from sipreg.selection.parameters import Normal, Values
@@ -36,6 +37,10 @@ class Family(ABC):
 
     @abstractmethod
     def covariance(self, values: Values) -> Covariance: ...
+
+    def seasons(self, values: Values) -> Sequence[Season]:
+        """What is added to `covariance`."""
+        return ()
 
     def starts(self, rows: int) -> Sequence[Values]:
         """Where the search may start. The last one has the finest detail that `rows` rows can show.

@@ -34,12 +34,13 @@ class MaternPrior(Prior):
         template, learned, scales, noise = self.template, self.learned, self.scales, self.noise(observations)
 
         def problem(nu: float) -> Problem:
-            return Problem(MaternFamily(replace(template, nu=nu), learned), noise, scales, observations)
+            family = self.with_seasons(MaternFamily(replace(template, nu=nu), learned), observations)
+            return Problem(family, noise, scales, observations)
 
         def score(optimum: Optimum) -> float:
             return optimum.log_evidence + _LOG_PRIORS.get(optimum.model().covariance.smoothness, 0.0)
 
-        if not learned and not noise.priors:
+        if not learned and not noise.priors and not self.periods:
             return [Model(template, scales)]
         choices = [template.nu]
         if "nu" in learned:

@@ -1,13 +1,15 @@
 """What a user's parameters ask for, in the form that each kind of solver can take."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sipreg.covariances import Covariance
 from sipreg.data import Observations
 from sipreg.inference import Model, Scales
+from sipreg.selection.family import Family
 from sipreg.selection.layout import Layout
 from sipreg.selection.noise import NoiseFamily, VaryingNoise
+from sipreg.selection.seasons import Periods, SeasonalFamily
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Prior(ABC):
     """The noise levels to learn if the noise does not vary."""
     varying: str | None
     """Whether to learn a noise field on evidence ("auto") or in any case ("varying")."""
+    periods: Periods = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
@@ -30,6 +33,9 @@ class Prior(ABC):
     def filter_regularities(self) -> tuple[float, ...]:
         """The half-integer power laws that it allows, the most likely first."""
         return ()
+
+    def with_seasons(self, trend: Family, observations: Observations) -> Family:
+        return SeasonalFamily(trend, self.periods, observations) if self.periods else trend
 
     def may_vary(self, observations: Observations) -> bool:
         return self.varying == "varying" or (self.varying == "auto" and not observations.coarse)

@@ -49,7 +49,10 @@ class Optimum:
         problem = self.problem
         covariance, field = problem.family.covariance(self.values), problem.noise.field(self.values)
         log_ratio = float(self.values[RATIO][0]) if RATIO in self.values else None
-        return Model(covariance, problem.scales, field, self.learned_dof, share, log_ratio=log_ratio)
+        seasons = problem.family.seasons(self.values)
+        return Model(
+            covariance, problem.scales, field, self.learned_dof, share, log_ratio=log_ratio, seasons=seasons
+        )
 
 
 class _Position:

@@ -38,17 +38,20 @@ class SIPPrior(Prior):
         features, layout = observations.sites.points.shape[1], None
         family: Family
         if self.regularity is None:
-            if _is_linear(observations):
+            if _is_linear(observations) and not self.periods:
                 return [Model(PowerLaw(1.5 if np.ptp(observations.values) else 0.5), self.scales)]
             layout = Layout(observations, isotropic=self.scaling == "none")
             unwanted = _GEOMETRY if self.scaling != "auto" else {"swell"} if observations.coarse else set()
             family = AutomaticFamily(layout, INGREDIENTS - unwanted)
         elif self.scaling == "auto" and features > 1:
             family = StretchedPowerLaw(self.regularity, features)
-        elif self.varying or self.levels.priors or len(observations) > _MOST_ROWS_WITHOUT_GUESS:
+        elif (
+            self.varying or self.periods or self.levels.priors or len(observations) > _MOST_ROWS_WITHOUT_GUESS
+        ):
             family = Fixed(PowerLaw(self.regularity))
         else:
             return [Model(PowerLaw(self.regularity), self.scales)]
+        family = self.with_seasons(family, observations)
         problem = Problem(family, self.noise(observations, layout), self.scales, observations)
         return [learn(problem, observations, most_rows if len(problem.parameters) > 1 else 500).model()]
 

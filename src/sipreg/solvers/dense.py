@@ -10,7 +10,9 @@ mean        aᵀy₁ + cᵀM⁻¹y₂
 variance    k(x, x) − 2aᵀk₁ + aᵀ(K₁₁ + λS₁₁) a − cᵀM⁻¹c
 """
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +23,7 @@ from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
 from sipreg.covariances import Covariance
 from sipreg.covariances.radial import Radial
 from sipreg.data import Observations, Query, Sites
-from sipreg.linalg import Reflectors, add_product, matmul, reduce_pencil, require_memory
+from sipreg.linalg import Pencil, Reduction, Reflectors, add_product, matmul, reduce_pencil, require_memory
 from sipreg.solvers.contract import Evidence, Invertible, Solver
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
 
@@ -39,14 +41,58 @@ class _Projection(NamedTuple):
     unbounded: Mask | None
 
 
-class DenseSolver(Solver):
+class RotatedSolver(Solver):
+    """What predictions need of the rows, split into head and tail."""
+
     name = "dense"
     exact = True
+
+    pencil: Pencil
+    flat_inverse: Array
+    """R⁻¹"""
+    head_values: Array
+    tail_values: Array
+    head_signal: Array
+    beside_signal: Array
+    """K₁₁ and K₂₁"""
+    head_noise: Array
+    beside_noise: Array | None
+    """S₁₁ and S₂₁, which is None if it is 0."""
+    noise_unit: float
+    """Of λ."""
+    rounding: float
+    """Of the covariance's entries."""
+
+    @abstractmethod
+    def rotate(self, columns: Array) -> tuple[Array, Array]:
+        """The head and the tail of (N, M) columns, which it overwrites."""
+
+    @abstractmethod
+    def rotate_back(self, head: Array, tail: Array) -> Array:
+        """The transpose of `rotate`. May overwrite `tail`."""
+
+    def condition(self, ratios: Array) -> "DenseConditional":
+        return DenseConditional(self, ratios)
+
+    def query_blocks(self, size: int) -> Iterator[slice]:
+        return blocks(size, max(_FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // max(1, len(self.observations))))
+
+    def project(self, query: Query) -> _Projection:
+        terms, unbounded = self.flat.at(query)
+        head_weights = matmul(self.flat_inverse.T, terms.T)
+        head, tail = self.rotate(covariance_between(self.covariance, self.observations.sites, query))
+        add_product(head, self.head_signal, head_weights, -0.5)
+        add_product(tail, self.beside_signal, head_weights, -1.0)
+        return _Projection(head_weights, head, tail, unbounded)
+
+
+class DenseSolver(RotatedSolver):
+    pencil: Reduction
 
     def __init__(self, covariance: Covariance, observations: Observations) -> None:
         size = len(observations)
         require_dense_memory(observations)
-        self.row_scales, noise, self.noise_unit = _scale_rows(observations)
+        self._row_scales, noise, self.noise_unit = _scale_rows(observations)
         super().__init__(covariance, observations)
         rank = self.flat.rank
 
@@ -54,14 +100,14 @@ class DenseSolver(Solver):
         signal = upper_covariance(covariance, observations.sites)
         self.rounding = EPSILON * max(signal.max(initial=0), -signal.min(initial=0))
         rounding = self.rounding * np.sqrt(size)
-        if self.row_scales is not None:
-            signal *= self.row_scales
-            signal *= self.row_scales.T
-            rounding *= np.square(self.row_scales).mean()
-        self.reflectors, self.flat_inverse = Reflectors.qr(self.scale(self.flat.at_data.copy()))
+        if self._row_scales is not None:
+            signal *= self._row_scales
+            signal *= self._row_scales.T
+            rounding *= np.square(self._row_scales).mean()
+        self._reflectors, self.flat_inverse = Reflectors.qr(self._scale(self.flat.at_data.copy()))
 
         self.head_signal, beside_signal, signal = self._split(signal)
-        self.head_noise: Array = np.eye(rank)
+        self.head_noise = np.eye(rank)
         beside_noise = None
         if noise is not None:
             self.head_noise, beside_noise, noise = self._split(noise)
@@ -69,15 +115,12 @@ class DenseSolver(Solver):
         self.beside_signal = self.pencil.rotate(beside_signal)
         self.beside_noise = None if beside_noise is None else self.pencil.rotate(beside_noise)
 
-        head, tail = self.rotate(observations.values[:, None].copy(), reduce=False)
-        self.flat_fits = bool(np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum())
-        if self.flat_fits:
-            tail[:] = 0.0
-        self.head_values, self.tail_values = head[:, 0], self.pencil.rotate(tail)[:, 0]
-
-        self._log_det = self.pencil.log_det_offset - 2 * np.log(np.abs(self.flat_inverse.diagonal())).sum()
-        if self.row_scales is not None:
-            self._log_det -= 2 * np.log(self.row_scales).sum()
+        self._take_values()
+        self.log_det_offset = (
+            self.pencil.log_det_offset - 2 * np.log(np.abs(self.flat_inverse.diagonal())).sum()
+        )
+        if self._row_scales is not None:
+            self.log_det_offset -= 2 * np.log(self._row_scales).sum()
 
     @property
     def log_ratio_range(self) -> tuple[float, float]:
@@ -91,48 +134,53 @@ class DenseSolver(Solver):
         signal_dof = shares.sum(axis=1)
         shares -= signal_dof[:, None] / max(self.dof, 1)
         return Evidence(
-            np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self._log_det,
+            np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self.log_det_offset,
             np.einsum("ij,j->i", self.pencil.solve_each(ratios, self.tail_values), self.tail_values),
             signal_dof,
             np.einsum("ij,ij->i", shares, shares),
         )
 
-    def condition(self, ratios: Array) -> "DenseConditional":
-        return DenseConditional(self, ratios)
+    def for_values(self, observations: Observations) -> "DenseSolver":
+        """The solver of other values at the same sites and of the same noise, which shares the reduction."""
+        other = copy(self)
+        other.observations = observations
+        other._take_values()
+        return other
 
-    def scale(self, columns: Array) -> Array:
-        if self.row_scales is not None:
-            columns *= self.row_scales
+    def rotate(self, columns: Array) -> tuple[Array, Array]:
+        self._reflectors.rotate(self._scale(columns))
+        return columns[: self.flat.rank], self.pencil.rotate(columns[self.flat.rank :])
+
+    def rotate_back(self, head: Array, tail: Array) -> Array:
+        columns = np.ascontiguousarray(np.vstack([head, self.pencil.rotate_back(tail)]))
+        self._reflectors.rotate_back(columns)
+        return self._scale(columns)
+
+    def _scale(self, columns: Array) -> Array:
+        if self._row_scales is not None:
+            columns *= self._row_scales
         return columns
 
-    def rotate(self, columns: Array, *, reduce: bool = True) -> tuple[Array, Array]:
-        """The head and the tail of (N, M) columns, which it overwrites."""
-        self.reflectors.rotate(self.scale(columns))
+    def _take_values(self) -> None:
+        columns = self._scale(self.observations.values[:, None].copy())
+        self._reflectors.rotate(columns)
         head, tail = columns[: self.flat.rank], columns[self.flat.rank :]
-        return head, self.pencil.rotate(tail) if reduce else tail
-
-    def query_blocks(self, size: int) -> Iterator[slice]:
-        return blocks(size, max(_FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // max(1, len(self.observations))))
-
-    def project(self, query: Query) -> _Projection:
-        terms, unbounded = self.flat.at(query)
-        head_weights = matmul(self.flat_inverse.T, terms.T)
-        head, tail = self.rotate(covariance_between(self.covariance, self.observations.sites, query))
-        add_product(head, self.head_signal, head_weights, -0.5)
-        add_product(tail, self.beside_signal, head_weights, -1.0)
-        return _Projection(head_weights, head, tail, unbounded)
+        self.flat_fits = bool(np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum())
+        if self.flat_fits:
+            tail[:] = 0.0
+        self.head_values, self.tail_values = head[:, 0], self.pencil.rotate(tail)[:, 0]
 
     def _split(self, upper: Array) -> tuple[Array, Array, Array]:
         """Rotate a symmetric matrix by H, and give its blocks ₁₁, ₂₁ and ₂₂."""
         rank = self.flat.rank
-        self.reflectors.rotate_symmetric(upper)
+        self._reflectors.rotate_symmetric(upper)
         head = np.triu(upper[:rank, :rank], 1)
         head += head.T + np.diag(upper.diagonal()[:rank])
         return head, upper[:rank, rank:].T.copy(), np.ascontiguousarray(upper[rank:, rank:])
 
 
 class DenseConditional(Invertible):
-    def __init__(self, solver: DenseSolver, ratios: Array) -> None:
+    def __init__(self, solver: RotatedSolver, ratios: Array) -> None:
         self._solver, self.ratios = solver, ratios
         self._ratios = ratios = ratios / solver.noise_unit
         self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
@@ -142,11 +190,8 @@ class DenseConditional(Invertible):
 
     @cached_property
     def coefficients(self) -> Array:
-        solver = self._solver
-        columns = np.zeros((len(solver.observations), len(self._ratios)))
-        columns[solver.flat.rank :] = solver.pencil.rotate_back(self._solutions.T.copy())
-        solver.reflectors.rotate_back(columns)
-        return solver.scale(columns).T
+        head = np.zeros((self._solver.flat.rank, len(self._ratios)))
+        return self._solver.rotate_back(head, self._solutions.T.copy()).T
 
     @cached_property
     def flat_coefficients(self) -> Array:
@@ -257,11 +302,11 @@ def require_dense_memory(observations: Observations) -> None:
     advice = (
         "Leave the solver at 'auto' instead. With noise_cov or exact gradients, fit a sample of the rows."
     )
-    matrices = 2.2 if _can_whiten(observations.noise) else 6
+    matrices = 2.2 if can_whiten(observations.noise) else 6
     require_memory(matrices * size**2, f"The dense solver on {size:,} rows", advice)
 
 
-def _can_whiten(noise: Array) -> bool:
+def can_whiten(noise: Array) -> bool:
     return noise.ndim == 1 and noise.min(initial=np.inf) * _WIDEST_WHITENED_RANGE >= noise.max(initial=0)
 
 
@@ -272,7 +317,7 @@ def _scale_rows(observations: Observations) -> tuple[Array | None, Array | None,
     most = variances.max(initial=0)
     if noise.ndim == 1 and (noise == most).all():
         return None, None, 1 / most if most else 1.0
-    if _can_whiten(noise):
+    if can_whiten(noise):
         return 1 / np.sqrt(noise)[:, None], None, 1.0
     # Take a λ that is plausible if K is about 1, and shrink the rows whose noise then exceeds K.
     deviations = np.abs(observations.values - np.median(observations.values))

@@ -5,6 +5,7 @@ likelihood's peak and a spline give the evidence, with Σw = dL/dt and Σw² = d
 """
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -92,6 +93,12 @@ class SampledSolver(Solver):
             for start, width, n in zip(starts, widths, pieces, strict=True)
         ]
         return np.concatenate([np.empty(0), *inner])
+
+
+class Smoother(SampledSolver):
+    @abstractmethod
+    def smooth(self, ratio: float, targets: Iterable[Array]) -> Iterator[Array]:
+        """The means at the data, had each of these been the values."""
 
 
 def _span(scores: Array) -> tuple[int, int]:

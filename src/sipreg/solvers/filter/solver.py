@@ -4,6 +4,8 @@ One runs from the left and one from the right; a query joins their states. The p
 sorted queries is a Markov chain, which gives joint draws and the variance of any combination.
 """
 
+from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from itertools import product
 from math import factorial
@@ -18,14 +20,14 @@ from sipreg.linalg import matmul
 from sipreg.solvers.contract import Conditional
 from sipreg.solvers.filter import sweeps
 from sipreg.solvers.filter.steps import FIELDS
-from sipreg.solvers.sampled import SampledSolver
+from sipreg.solvers.sampled import Smoother
 from sipreg.solvers.threads import in_threads
 
 _STORED_NUMBERS = 2**20  # For each direction. States between those stored are worked out again.
 _FEWEST_QUERIES_TO_SHARE = 512
 
 
-class FilterSolver(SampledSolver):
+class FilterSolver(Smoother):
     name = "filter"
     exact = True
     batch = 2 * sweeps.LANES
@@ -66,6 +68,13 @@ class FilterSolver(SampledSolver):
 
     def condition(self, ratios: Array) -> "FilterConditional":
         return FilterConditional(self, ratios)
+
+    def smooth(self, ratio: float, targets: Iterable[Array]) -> Iterator[Array]:
+        order, other, ascending = self.observations.sites.ascending, copy(self), Query(Sites(self.x[:, None]))
+        for values in targets:
+            other.y, means = np.ascontiguousarray(values[order]), np.empty(len(values))
+            means[order] = other.condition(np.array([ratio])).mean(ascending, np.ones(1))
+            yield means
 
     def sweep(self, ratios: Array, backward: bool, stride: int, stops: Array) -> Array:
         return sweeps.sweep(

@@ -8,7 +8,7 @@ An incomplete factor can break down where a smooth function is seen in tight clu
 drops leave M indefinite. Room for more links cures that.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,21 @@ class Passes:
             found[done.ratio] = done.solution.mean, posterior
         return np.array([found[ratio][0] for ratio in ratios]), [found[ratio][1] for ratio in ratios]
 
+    def smooth(self, ratio: float, targets: Iterable[Array]) -> Iterator[Array]:
+        """The means at the rows, for other values by row."""
+        self.terms(np.array([ratio]))
+        graph, precisions, at_nodes = self._graph, self._precisions(ratio), np.zeros(len(self._graph))
+        for values in targets:
+            at_nodes[graph.rows] = values
+            yield solve(graph.prior, self._factors[ratio], precisions, at_nodes, None, _MOST_STEPS).mean[
+                graph.rows
+            ]
+
+    def _precisions(self, ratio: float) -> Array:
+        precisions = np.zeros(len(self._graph))
+        precisions[self._graph.rows] = 1 / (ratio * self._noise + self._floor)
+        return precisions
+
     def _each(self, ratios: Array) -> Iterator[_Pass]:
         waiting = ratios.tolist()
         while waiting:
@@ -96,14 +111,12 @@ class Passes:
         )
         if closest is not None and closest.ratio == ratio and ratio in self._factors:
             return closest
-        variances = ratio * self._noise + self._floor
-        precisions = np.zeros(len(graph))
-        precisions[graph.rows] = 1 / variances
+        precisions = self._precisions(ratio)
         factor, least = factorise(graph.prior, precisions)
         self._factors[ratio] = factor
 
         start, steps = closest and closest.solution, _USUAL_STEPS + 1 if self._can_widen else _MOST_STEPS
         solution = solve(graph.prior, factor, precisions, self._values, start, steps)
         log_det = np.log(factor.shrinkages).sum() - graph.anchors * np.log(FLAT_VARIANCE) + self._shift
-        log_det += np.log(variances).sum() + 2 * graph.log_det_anchors
+        log_det += 2 * graph.log_det_anchors - np.log(precisions[graph.rows]).sum()
         return _Pass(ratio, float(log_det), solution, least >= _LEAST_SHRINKAGE)

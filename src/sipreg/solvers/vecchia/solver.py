@@ -3,6 +3,7 @@
 That prior is one sparse graph for all λ. Each λ then costs one sparse factorisation, in O(N).
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
 from sipreg.covariances.radial import Radial
 from sipreg.data import Observations
-from sipreg.solvers.sampled import SampledSolver
+from sipreg.solvers.sampled import Smoother
 from sipreg.solvers.vecchia.conditional import Trend, VecchiaConditional
 from sipreg.solvers.vecchia.graph import Graph
 from sipreg.solvers.vecchia.passes import Passes
@@ -21,7 +22,7 @@ _NEIGHBOURS = 30  # Fewer distort standard deviations by up to 20%.
 _NEIGHBOURS_BEYOND_A_PLANE = 40
 
 
-class VecchiaSolver(SampledSolver):
+class VecchiaSolver(Smoother):
     name = "vecchia"
 
     def __init__(
@@ -63,6 +64,9 @@ class VecchiaSolver(SampledSolver):
 
     def terms(self, ratios: Array) -> tuple[Array, Array]:
         return self._passes.terms(ratios)
+
+    def smooth(self, ratio: float, targets: Iterable[Array]) -> Iterator[Array]:
+        return self._passes.smooth(ratio, targets)
 
     def condition(self, ratios: Array) -> VecchiaConditional:
         means, posteriors = self._passes.posteriors(ratios)

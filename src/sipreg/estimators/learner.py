@@ -1,0 +1,106 @@
+"""From training rows to a fitted state: learn the models, solve with given ones, or add rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sipreg.arrays import Indices
+from sipreg.data import Observations, Rows
+from sipreg.data.observations import Repeats
+from sipreg.distributions import Bounds
+from sipreg.encoding import Columns
+from sipreg.estimators.fitted import Encoding, Fitted
+from sipreg.estimators.training import Training, Units
+from sipreg.inference import Fit, Model, Posterior
+from sipreg.selection.choice import choose_fits
+from sipreg.selection.priors import Prior
+
+_ROWS_TO_CHOOSE_A_SCALE = 300
+_LEAST_MARGIN = 0.05  # Of the median distance from the bounds.
+_MOST_ROWS_ALWAYS_RELEARNED = 200
+_GROWTH_BEFORE_RELEARNING = 1.25
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The callables are the estimator's, and take encoded rows."""
+
+    encoding: Encoding
+    measure: Callable[[Training, Columns], Units]
+    prior: Callable[[Observations, Training, Units, Columns], Prior]
+    solver: str
+
+    def learn(self, training: Training, peers: Sequence[Fit] = (), *, may_vary: bool = True) -> Fitted:
+        """`peers` are fits of other targets. Without `may_vary` the noise is the same everywhere."""
+        encoded, columns = self.encoding.encode(training), self.encoding.columns
+        units = self.measure(encoded, columns)
+        rows = encoded.rows(units)
+        prior = self.prior(rows.merged, encoded, units, columns)
+        if columns.periods or not may_vary:
+            periods = {d: [period / units.lengths[d] for period in own] for d, own in columns.periods.items()}
+            prior = replace(prior, periods=periods, varying=prior.varying if may_vary else None)
+        posterior = Posterior(choose_fits(prior, self.solver, rows.merged, peers))
+        return Fitted(self.encoding, training, units, rows, posterior, len(training.y))
+
+    def within(self, low: float, high: float, training: Training) -> "Learner":
+        """With the scale, from logarithmic to plain, on which a sample of the rows is most probable."""
+        y = training.y[training.variances < np.inf]
+        distances = np.minimum(y - low, high - y)
+        inside = distances[distances > 0] if distances.any() else np.array([min(high - low, 1.0)])
+        typical = float(np.median(inside))
+        margin = 0.0 if distances.all() else max(float(inside.min()) / 2, _LEAST_MARGIN * typical)
+        learners = [
+            replace(self, encoding=replace(self.encoding, bounds=Bounds(low, high, softness, margin)))
+            for softness in (2 * float(inside.max()), typical, typical / 16)
+        ]
+        sample = training.sample(_ROWS_TO_CHOOSE_A_SCALE)
+        return max(
+            learners,
+            key=lambda learner: _evidence(replace(learner, solver="dense").learn(sample, may_vary=False)),
+        )
+
+
+def solve(encoding: Encoding, training: Training, units: Units, models: Sequence[Model]) -> Fitted:
+    """Without learning."""
+    rows = encoding.encode(training).rows(units)
+    posterior = Posterior([Fit(model, rows.merged) for model in models])
+    return Fitted(encoding, training, units, rows, posterior, len(training.y))
+
+
+def extend(learner: Learner, fitted: Fitted, training: Training) -> Fitted | None:
+    """With the same models, on `training` that begins with the fitted rows. None if it is time to learn again."""
+    size, earlier, encoding = len(training.y), len(fitted.training.y), fitted.encoding
+    if size <= _MOST_ROWS_ALWAYS_RELEARNED or size > _GROWTH_BEFORE_RELEARNING * fitted.learned_rows:
+        return None
+    encoded = encoding.encode(training)
+    if not np.isfinite(encoded.y).all() or fitted.posterior.leader.fits_exactly:
+        return None
+    before, now = fitted.units.width, learner.measure(encoded, encoding.columns).width
+    stretches = now[before > 0] / before[before > 0]
+    learned = any(fit.model.learned_dof for fit in fitted.posterior.fits)
+    if now[before == 0].any() or not (learned or np.allclose(stretches, stretches[:1], rtol=1e-9)):
+        return None  # Where the features' ranges are part of the model, they must be those of all rows.
+    rows = encoded.rows(fitted.units)
+    if rows.noise.ndim > 1 or (rows.counted[:earlier] != fitted.rows.counted[:earlier]).any():
+        fits = [Fit(fit.model, rows.merged) for fit in fitted.posterior.fits]
+    elif len(new := earlier + np.flatnonzero(rows.counted[earlier:size])):
+        fits = [fit.extended(_observations(rows, new), rows.merged) for fit in fitted.posterior.fits]
+    else:
+        fits = list(fitted.posterior.fits)
+    return replace(fitted, training=training, rows=rows, posterior=Posterior(fits))
+
+
+def _observations(rows: Rows, chosen: Indices) -> Observations:
+    return Observations(
+        rows.sites[chosen], rows.values[chosen], rows.noise[chosen], Repeats.none(len(chosen))
+    )
+
+
+def _evidence(fitted: Fitted) -> float:
+    """The log density of the targets in the user's units, up to what all scales share."""
+    fit, bounds, counted = fitted.posterior.leader, fitted.encoding.bounds, fitted.rows.counted
+    assert bounds is not None
+    gains = fitted.units.spread * bounds.slope(bounds.invert(fitted.training.y[counted]))
+    jacobian = (counted.sum() - fit.solver.flat.rank) * np.log(gains).mean()
+    return float(fit.grid.nodes.log_likelihood.max() - fit.model.learned_dof - jacobian)

@@ -1,0 +1,97 @@
+"""The family of a trend with seasons.
+
+pattern    log variance of each period's first harmonic
+overtones  for each period, the log of the power p by which the j-th harmonic's variance falls, as j⁻ᵖ
+drift      for each feature, the log time over which its pattern changes, in its longest periods
+anomalies  their log variance, over that of the feature's patterns
+duration   their length: from the data's spacing, below which they are noise, to an eighth of a period
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from sipreg.arrays import Array
+from sipreg.covariances import Covariance
+from sipreg.covariances.seasons import Season
+from sipreg.data import Observations, Sites
+from sipreg.selection.family import Derivatives, Expansion, Family, along
+from sipreg.selection.likelihood import RATIO
+from sipreg.selection.parameters import Normal, Values
+
+Periods = Mapping[int, Sequence[float]]
+"""Those along each feature that has any."""
+
+_HARMONICS = np.arange(1.0, 25.0)
+_LONGEST_ANOMALY = 1 / 8  # Of a period.
+_STEP = 1e-5
+
+
+class SeasonalFamily(Family):
+    def __init__(self, trend: Family, periods: Periods, observations: Observations) -> None:
+        self._trend, self._periods, self.optional = trend, periods, trend.optional
+        self._owners = np.repeat(np.arange(len(periods)), [len(own) for own in periods.values()])
+        self._spacings = [_spacing(observations.sites.points[:, feature]) for feature in periods]
+        each_period, each_feature = np.ones(len(self._owners)), np.ones(len(periods))
+        self._own_priors = {
+            "pattern": Normal(-2 * each_period, 6.0),
+            "overtones": Normal(np.log(3) * each_period, 0.8),
+            "drift": Normal(5.5 * each_feature, 2.0),
+            "anomalies": Normal(-7 * each_feature, 3.0),
+            "duration": Normal(0 * each_feature, 1.5),
+        }
+        self.priors = trend.priors | self._own_priors
+
+    def covariance(self, values: Values) -> Covariance:
+        return self._trend.covariance(values)
+
+    def seasons(self, values: Values) -> list[Season]:
+        return [self._season(values, index, feature) for index, feature in enumerate(self._periods)]
+
+    def starts(self, rows: int) -> Sequence[Values]:
+        """A gentle trend, with patterns from faint to dominant. A supple trend would take the season for its own."""
+        first, ones = self._trend.starts(rows)[0], np.ones(len(self._owners))
+        return [
+            first | {"pattern": size * ones, RATIO: np.array([size + below])}
+            for size in (-10.0, -6.0, -2.0, 2.0)
+            for below in (-2.0, 1.0)
+        ]
+
+    def expand(self, values: Values, sites: Sites) -> Expansion:
+        trend = self._trend.expand(values, sites)
+        matrices = [season.matrix(sites, sites) for season in self.seasons(values)]
+
+        def differentiate(sensitivity: Array, alpha: Array) -> Derivatives:
+            def row(name: str, place: int) -> Array:
+                index = int(self._owners[place]) if name in ("pattern", "overtones") else place
+                nudged = values | {name: values[name] + _STEP * np.eye(len(values[name]))[place]}
+                change = self.seasons(nudged)[index].matrix(sites, sites)
+                change -= matrices[index]
+                return along(change, sensitivity, alpha)[0] / _STEP
+
+            rows = {
+                name: np.array([row(name, place) for place in range(len(values[name]))])
+                for name in self._own_priors
+            }
+            return rows | trend.differentiate(sensitivity, alpha)
+
+        return Expansion(sum(matrices, trend.matrix), differentiate)
+
+    def _season(self, values: Values, index: int, feature: int) -> Season:
+        periods, own = np.array(self._periods[feature]), self._owners == index
+        sizes, powers = np.exp(values["pattern"][own]), np.exp(values["overtones"][own])
+        shortest, longest = self._spacings[index], _LONGEST_ANOMALY * periods.max()
+        return Season(
+            feature,
+            np.outer(2 * np.pi / periods, _HARMONICS).ravel(),
+            (sizes[:, None] * _HARMONICS ** -powers[:, None]).ravel(),
+            float(periods.max() * np.exp(values["drift"][index])),
+            float(sizes.sum() * np.exp(values["anomalies"][index]) * (shortest < longest)),
+            float(shortest * (longest / shortest) ** expit(values["duration"][index])),
+        )
+
+
+def _spacing(values: Array) -> float:
+    gaps = np.diff(np.unique(values))
+    return float(np.median(gaps)) if len(gaps) else 1.0
