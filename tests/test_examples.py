@@ -35,7 +35,13 @@ def test_example(name, printed, pictures, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("README.md", "model"), ("docs/guide.md", "prior"), ("docs/optimisation.md", "study")]
+    ("page", "made"),
+    [
+        ("README.md", "model"),
+        ("docs/guide.md", "prior"),
+        ("docs/optimisation.md", "study"),
+        ("docs/maps.md", "averages"),
+    ],
 )
 def test_python_in_the_docs(page, made):
     names = {}

@@ -13,6 +13,7 @@ LAYERS = [
         "__init__",
         "optuna",
         "tables",
+        "maps",
         "plots",
         "cli",
         "__main__",
