@@ -25,7 +25,8 @@ def test_standard_input(run, model, monkeypatch):
 
 def test_model_options_reach_the_estimator(run, data):
     run("fit data.csv -t load -o m --regularity 0.75 --scaling none --noise 0.2 --solver dense")
-    assert load("m").get_params() == {"regularity": 0.75, "scaling": "none", "noise": 0.2, "solver": "dense"}
+    expected = SIPRegressor(regularity=0.75, scaling="none", noise=0.2, solver="dense")
+    assert load("m").get_params() == expected.get_params()
 
 
 @pytest.mark.parametrize(
@@ -87,11 +88,6 @@ def test_plot(run, data, name, start):
     ("content", "options", "message"),
     [
         ("x,y\n1,2\n2o,3\n3,4\n", "", "d.csv, line 3, column 'x': '2o' is not a number"),
-        (
-            "x,site,y\n1,a,2\n2,b,3\n",
-            "",
-            "column 'site' holds text, not numbers or dates; leave it out with --exclude",
-        ),
         ("x,z\n1,2\n", "", "no column 'y'; its columns are 'x', 'z'"),
         ("y\n1\n2\n", "", "no column left to use as a feature"),
         ("x,x,y\n1,2,3\n", "", "2 columns called 'x'"),

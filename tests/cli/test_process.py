@@ -55,7 +55,10 @@ def test_no_arguments_give_help(attempt):
         ("fit data.csv", "Missing option"),
         ("fit nothing.csv -t load", "'nothing.csv' does not exist"),
         ("fit . -t load", "is a directory"),
-        ("fit data.csv -t load --noise loud", "'loud' is not 'auto' or 'constant' or 'varying' or a number"),
+        (
+            "fit data.csv -t load --noise loud",
+            "'loud' is not 'auto' or 'constant' or 'varying' or 'robust' or a number",
+        ),
         ("fit data.csv -t load --encoding klingon", "not a text encoding"),
         ("fit data.csv -t load --weight speed --noise-std angle", "not both"),
         ("fitt", "No such command"),

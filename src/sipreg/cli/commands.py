@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sipreg.cli.options import WordOrNumber, reading_options
+from sipreg.cli.options import TIME_UNITS, Bounds, NamedPeriod, WordOrNumber, is_raster, reading_options
 
 _MODEL_OPTIONS = {"sip": ("regularity", "scaling"), "matern": ("nu", "length_scale", "amplitude", "mean_std")}
 _TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
@@ -30,11 +30,32 @@ def sipreg() -> None:
 
 @sipreg.command(short_help="Fit a model to a table and say how well it predicts.")
 @click.argument("data", type=_TABLE)
-@click.option("-t", "--target", metavar="COLUMN", required=True, help="The column to predict.")
+@click.option(
+    "-t",
+    "--target",
+    "targets",
+    metavar="A,B",
+    multiple=True,
+    required=True,
+    help="The column or columns to predict.",
+)
 @click.option("-o", "--output", type=_OUTPUT, help="Save the model, for `sipreg predict`.")
 @click.option("--plot", type=_OUTPUT, help="Draw the fit, as .png, .svg or .pdf.")
 @click.option("--features", metavar="A,B", multiple=True, help="The columns to use.  [default: all others]")
 @click.option("--exclude", metavar="A,B", multiple=True, help="Columns not to use.")
+@click.option(
+    "--categorical", metavar="A,B", multiple=True, help="Columns of codes, to be taken as categories."
+)
+@click.option("--coordinates", metavar="LON,LAT", help="The columns of longitude and latitude, in degrees.")
+@click.option(
+    "--period",
+    "periods",
+    type=NamedPeriod(),
+    multiple=True,
+    help="Add a season: year, month, week, day, ..., or a length in the feature's unit. Repeat it for several.",
+)
+@click.option("--positive", is_flag=True, help="Keep predictions and bands above 0.")
+@click.option("--bounds", type=Bounds(), help="Keep them between these. Either end can be left out.")
 @_column_option("--weight", "Each row's relative precision.")
 @_column_option("--noise-std", "Each row's known error, as a standard deviation.")
 @_column_option("--group", "Check the fit by leaving out together the rows that share this label.")
@@ -60,9 +81,9 @@ def sipreg() -> None:
 @click.option("--mean-std", type=WordOrNumber("auto"), help="Matérn: that of the constant level.")
 @click.option(
     "--noise",
-    type=WordOrNumber("auto", "constant", "varying"),
+    type=WordOrNumber("auto", "constant", "varying", "robust"),
     default="auto",
-    help="A number is a known standard deviation; 0 interpolates.",
+    help="robust discounts outliers. A number is a known standard deviation; 0 interpolates.",
 )
 @click.option(
     "--solver",
@@ -71,7 +92,7 @@ def sipreg() -> None:
     help="How the equations are solved.",
 )
 @reading_options
-def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
+def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: object, **options: Any) -> None:
     """Fit a model to the table DATA and say how well it predicts.
 
     DATA is CSV or other delimited text, a workbook or Parquet, or - for standard input.
@@ -82,7 +103,9 @@ def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
         raise click.UsageError("Give a number for --noise or a column for --noise-std, not both.")
     if options["output"] == Path("-"):
         raise click.UsageError("The model cannot go to standard output; give --output a file's name.")
-    parameters: dict[str, Any] = {}
+    if positive and bounds:
+        raise click.UsageError("Give --positive or --bounds, not both.")
+    parameters: dict[str, Any] = {"bounds": "positive" if positive else bounds}
     for owner, names in _MODEL_OPTIONS.items():
         for name in names:
             if (value := options.pop(name)) is not None:
@@ -99,14 +122,20 @@ def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
 @sipreg.command(short_help="Predict, with error bars, at a table's rows or on a grid.")
 @click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
 @click.argument("queries", type=_TABLE, required=False)
-@click.option("-o", "--output", type=_OUTPUT, default="-", help="The CSV file.  [default: standard output]")
+@click.option(
+    "-o",
+    "--output",
+    type=_OUTPUT,
+    default="-",
+    help="The CSV file, or .tif for a raster.  [default: standard output]",
+)
 @click.option(
     "--grid",
-    metavar="N|NAME=FROM:TO[:N]|NAME=VALUE",
+    metavar="N|NAME|NAME=FROM:TO[:N]|NAME=VALUE",
     multiple=True,
     is_flag=False,
     flag_value="100",
-    help="In place of QUERIES: N points across each feature, or one feature's range or value. "
+    help="In place of QUERIES: N points across each feature, or one feature's range, value or levels. "
     "Repeat it to combine these.",
 )
 @click.option("--level", type=WordOrNumber(), default=0.95, show_default=True, help="The band's probability.")
@@ -119,18 +148,35 @@ def fit(model: str, noise: str | float, solver: str, **options: Any) -> None:
     multiple=True,
     help="Add the slope along this feature, with its std and band. Repeat it for several.",
 )
+@click.option(
+    "--per", type=click.Choice(TIME_UNITS), help="The time unit of a slope along a date.  [default: day]"
+)
+@click.option("--part", type=click.Choice(["trend", "season"]), help="Give only this part of the function.")
 @_column_option("--noise-std", "Each new observation's known error, as a standard deviation.")
+@click.option("--crs", metavar="EPSG", help="A raster's reference system, such as 28992.")
+@_column_option("--average-by", "Give the function's average over the rows that share each label.")
+@_column_option("--weight", "Each row's size in those averages.")
 @reading_options
 def predict(**options: Any) -> None:
     """Predict from a saved MODEL at the rows of the table QUERIES, or on a grid.
 
     Writes CSV: the input columns, then mean, std, lower, upper and outside, which marks the rows
-    beyond the data.
+    beyond the data. With --grid and -o map.tif it writes a GeoTIFF.
     """
     if (options["queries"] is None) == (not options["grid"]):
         raise click.UsageError("Give either a table of queries or --grid.")
     if options["noise_std"] and (options["grid"] or options["function"]):
         raise click.UsageError("--noise-std goes with neither --grid nor --function.")
+    if options["noise_std"] and (options["part"] or options["average_by"]):
+        raise click.UsageError("--noise-std goes with neither --part nor --average-by, which have no noise.")
+    if is_raster(options["output"]) and not options["grid"]:
+        raise click.UsageError("A raster needs --grid in place of a table of queries.")
+    if options["crs"] and not is_raster(options["output"]):
+        raise click.UsageError("--crs goes with a raster, as in -o map.tif.")
+    if options["average_by"] and (options["grid"] or options["slopes"]):
+        raise click.UsageError("--average-by goes with neither --grid nor --slope.")
+    if options["weight"] and not options["average_by"]:
+        raise click.UsageError("--weight goes with --average-by.")
     if not 0 < options["level"] < 1:
         raise click.BadParameter("it must lie between 0 and 1, as 0.95 does.", param_hint="'--level'")
     from sipreg.cli.predict import run_predict

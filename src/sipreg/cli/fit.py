@@ -7,26 +7,32 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sipreg import ProcessRegressor, progress
+from sipreg.cli.declarations import Period, declared_parameters
 from sipreg.cli.outputs import check_outputs, check_picture_name
 from sipreg.cli.progress_bar import showing_progress
-from sipreg.cli.terminal import show
+from sipreg.cli.terminal import count, listing, show
 from sipreg.cli.training import TrainingSet, choose_training_set
-from sipreg.errors import RowError
+from sipreg.cli.wording import in_options, reworded
 from sipreg.files import replacing
-from sipreg.tables import ReadOptions, read_table
+from sipreg.tables import ReadOptions, Table, read_table
+from sipreg.tables.features import feature_names
 
 _ROWS_THAT_TAKE_A_WHILE = 2500
+_MOST_OUTLIERS_LISTED = 100
 
 
 def run_fit(
     model: ProcessRegressor,
     *,
     data: str,
-    target: str,
+    targets: Sequence[str],
     output: Path | None,
     plot: Path | None,
     features: Sequence[str],
     exclude: Sequence[str],
+    categorical: Sequence[str],
+    coordinates: str | None,
+    periods: Sequence[Period],
     weight: str | None,
     noise_std: str | None,
     group: str | None,
@@ -35,20 +41,31 @@ def run_fit(
     check_outputs([output, plot], inputs=[data])
     if plot:
         check_picture_name(plot)
-    roles = {"target": target, "weight": weight, "noise_std": noise_std, "group": group}
+    roles = {"weight": weight, "noise_std": noise_std, "group": group}
     named = {role: name for role, name in roles.items() if name is not None}
     with showing_progress():
         progress.report("reading")
-        table = read_table(data, reading, expected=[*named.values()])
-        training = choose_training_set(table, named, features, exclude)
+        table = read_table(data, reading, expected=[*targets, *named.values()])
+        training = choose_training_set(table, targets, named, features, exclude, categorical)
+    model.set_params(**declared_parameters(training, categorical, coordinates, periods))
     with showing_progress(at_once=len(table) >= _ROWS_THAT_TAKE_A_WHILE):
-        with _stopping_at_once():
+        with _stopping_at_once(), reworded(training.table):
             _fit(model, training)
             progress.report("checking the fit")
             summary = model.summary(groups=training.roles.get("group"))
         if output:
             model.save(output)
-    show("\n".join([summary, "", f"Fitted on {', '.join(training.features.columns)}.", *training.notes]))
+    show(
+        "\n".join(
+            [
+                in_options(summary),
+                "",
+                *_columns_used(model),
+                *training.notes,
+                *_outliers(model, training.table),
+            ]
+        )
+    )
     if output:
         show(f"Saved the model to {output}.")
     if plot:
@@ -72,15 +89,22 @@ def _stopping_at_once() -> Iterator[None]:
 
 
 def _fit(model: ProcessRegressor, training: TrainingSet) -> None:
-    roles, table = training.roles, training.table
-    try:
-        model.fit(training.features, roles["target"], roles.get("weight"), noise_std=roles.get("noise_std"))
-    except RowError as error:
-        message = error.describe(table.lines[error.rows].to_list())
-        raise ValueError(
-            f"{table.source}: {message} (The numbers are the file's {table.row_word}s.)"
-        ) from error
-    model.date_features_ = training.date_features
+    roles, targets = training.roles, training.targets
+    y = targets if targets.width > 1 else targets.to_series()
+    model.fit(training.features, y, roles.get("weight"), noise_std=roles.get("noise_std"))
+
+
+def _columns_used(model: ProcessRegressor) -> Iterator[str]:
+    yield f"Fitted on {', '.join(feature_names(model))}."
+    for name, levels in model.categories_.items():
+        yield f"'{name}' is a category of {count(len(levels), 'level')}: {listing(levels, 10)}"
+
+
+def _outliers(model: ProcessRegressor, table: Table) -> Iterator[str]:
+    for single in model.estimators_:
+        if len(lines := table.lines.filter(single.outliers_)):
+            places = f"{table.row_word}{'s' * (len(lines) > 1)} {listing(lines, _MOST_OUTLIERS_LISTED)}"
+            yield f"Discounted {count(len(lines), 'outlier')} in '{single.target_name_}' ({places})."
 
 
 def _draw(model: ProcessRegressor, training: TrainingSet, path: Path) -> None:

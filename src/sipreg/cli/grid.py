@@ -11,13 +11,18 @@ import polars as pl
 from sipreg import ProcessRegressor
 from sipreg.arrays import Array
 from sipreg.cli.options import finite_number
-from sipreg.cli.queries import BLOCK_ROWS, Block, Queries
-from sipreg.tables import dates, name_key
-from sipreg.tables.features import feature_names
+from sipreg.cli.queries import BLOCK_ROWS, Block, Queries, find_feature, named_feature
+from sipreg.cli.terminal import listing
+from sipreg.tables import dates
+from sipreg.tables.categories import find_levels
+from sipreg.tables.features import commonest, feature_names, level_order, levels_of, training_points
 
 _DEFAULT_POINTS = 100
 _MOST_ROWS = 10**9
 _MOST_POINTS = 10**7  # Along one feature, whose values are held in memory.
+
+Axes = dict[int, pl.Series]
+"""Each feature's numbers, day numbers or levels. Those that the options name come first, in their order."""
 
 
 @dataclass(frozen=True)
@@ -26,52 +31,82 @@ class _Span:
     stop: float
     points: int
 
+    @property
+    def size(self) -> int:
+        return 1 if self.start == self.stop else self.points
 
-def grid_queries(model: ProcessRegressor, specifications: Sequence[str]) -> Queries:
-    """The grid that `--grid` describes, with the last feature changing fastest."""
-    names = feature_names(model)
-    spans = _spans(model, names, specifications)
-    rows = math.prod(span.points for span in spans)
-    if rows > _MOST_ROWS or max(span.points for span in spans) > _MOST_POINTS:
+
+def grid_axes(model: ProcessRegressor, specifications: Sequence[str]) -> Axes:
+    """What `--grid` describes. A feature that is not named spans its data if a bare N is given, or else is held."""
+    names, named, counts = feature_names(model), dict[int, str | None](), []
+    for text in specifications:
+        if "=" in text or (not text.strip().isdecimal() and find_feature(model, text) is not None):
+            feature, rest = _named(model, text)
+            named[feature] = rest
+        else:
+            counts.append(_points(text))
+    points, training = (counts or [_DEFAULT_POINTS])[-1], training_points(model)
+
+    def extent(feature: int) -> _Span | list[str]:
+        levels, values, text = levels_of(model, feature), training[:, feature], named.get(feature)
+        if text is not None:
+            is_date = names[feature] in model.date_features_
+            return _parse_levels(text, levels) if levels else _parse_span(text, is_date, points)
+        if counts or feature in named:
+            return [levels[code] for code in level_order(levels)] or _Span(values.min(), values.max(), points)
+        return [levels[commonest(values)]] if levels else _fixed(float(np.median(values)))
+
+    extents = {feature: extent(feature) for feature in (*named, *range(len(names)))}
+    sizes = [len(extent) if isinstance(extent, list) else extent.size for extent in extents.values()]
+    if math.prod(sizes) > _MOST_ROWS or max(sizes) > _MOST_POINTS:
         raise ValueError(
-            f"a grid of {rows:,} rows is too large; give fewer points, or vary only some features, "
+            f"a grid of {math.prod(sizes):,} rows is too large; give fewer points, or vary only some features, "
             f"as in --grid '{names[0]}=FROM:TO:N'"
         )
-    is_date = [name in model.date_features_ for name in names]
-    axes = [_date_axis(span) if date else _axis(span) for span, date in zip(spans, is_date, strict=True)]
-    labels = [
-        dates.from_days(pl.Series(axis)) if date else pl.Series(axis)
-        for axis, date in zip(axes, is_date, strict=True)
-    ]
-    return Queries(names, rows, _blocks(axes, labels, rows))
-
-
-def _spans(model: ProcessRegressor, names: list[str], specifications: Sequence[str]) -> list[_Span]:
-    """A feature that is not named spans its data if a bare N is given, and else stays at its median."""
-    counts = [_points(text) for text in specifications if "=" not in text]
-    spans = [
-        _Span(values.min(), values.max(), counts[-1]) if counts else _fixed(float(np.median(values)))
-        for values in model.X_train_.T
-    ]
-    for name, _, text in (text.rpartition("=") for text in specifications if "=" in text):
-        index = _feature_index(names, name)
-        spans[index] = _parse_span(
-            text, names[index] in model.date_features_, (counts or [_DEFAULT_POINTS])[-1]
+    return {
+        feature: pl.Series(
+            extent
+            if isinstance(extent, list)
+            else (_date_axis if names[feature] in model.date_features_ else _axis)(extent)
         )
-    return [_fixed(span.start) if span.start == span.stop else span for span in spans]
+        for feature, extent in extents.items()
+    }
+
+
+def grid_queries(model: ProcessRegressor, axes: Axes) -> Queries:
+    """The grid's rows, with the last feature changing fastest."""
+    values = [axes[feature] for feature in sorted(axes)]
+    labels = [axis_labels(model, feature, axis) for feature, axis in enumerate(values)]
+    rows = math.prod(map(len, values))
+    return Queries(feature_names(model), rows, _blocks(values, labels, rows))
+
+
+def axis_labels(model: ProcessRegressor, feature: int, values: pl.Series) -> pl.Series:
+    return dates.from_days(values) if feature_names(model)[feature] in model.date_features_ else values
+
+
+def _named(model: ProcessRegressor, text: str) -> tuple[int, str | None]:
+    """NAME or NAME=REST, where either may hold an equals sign too."""
+    for end in (len(text), *(place for place in reversed(range(len(text))) if text[place] == "=")):
+        if (feature := find_feature(model, text[:end])) is not None:
+            break
+    else:
+        feature = named_feature(model, "--grid", text[:end])
+    return feature, text[end + 1 :] if end < len(text) else None
 
 
 def _fixed(value: float) -> _Span:
     return _Span(value, value, 1)
 
 
-def _feature_index(names: list[str], name: str) -> int:
-    if name in names:
-        return names.index(name)
-    keys = [name_key(known) for known in names]
-    if name_key(name) not in keys:
-        raise ValueError(f"--grid: the model has no feature '{name}'; it has {', '.join(names)}")
-    return keys.index(name_key(name))
+def _parse_levels(text: str, levels: list[str]) -> list[str]:
+    """A level that itself holds a comma comes alone."""
+    wanted = [text] if find_levels(levels, [text]) else [part.strip() for part in text.split(",")]
+    found = find_levels(levels, wanted)
+    for level in wanted:
+        if level not in found:
+            raise ValueError(f"--grid: '{level}' is not among the levels, which are {listing(levels, 20)}")
+    return [found[level] for level in wanted]
 
 
 def _parse_span(text: str, is_date: bool, default_points: int) -> _Span:
@@ -86,7 +121,7 @@ def _parse_span(text: str, is_date: bool, default_points: int) -> _Span:
 
 def _points(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 2:
-        raise ValueError(f"--grid: '{text}' is not a number of points, 2 or more")
+        raise ValueError(f"--grid: '{text}' is not a number of points, 2 or more, nor a feature")
     return int(text)
 
 
@@ -108,24 +143,24 @@ def _iso_days(text: str) -> float | None:
 
 def _axis(span: _Span) -> Array:
     """Evenly spaced values, rounded so that 0.3 is not written as 0.30000000000000004."""
-    values = np.linspace(span.start, span.stop, span.points)
+    values = np.linspace(span.start, span.stop, span.size)
     values[1:-1] = values[1:-1].round(13 - math.floor(math.log10(np.abs(values).max() or 1)))
     return values
 
 
 def _date_axis(span: _Span) -> Array:
     """Whole days where the ends are and the steps allow it, and otherwise whole seconds."""
-    in_days = span.start % 1 == span.stop % 1 == 0 and abs(span.stop - span.start) >= span.points - 1
+    in_days = span.start % 1 == span.stop % 1 == 0 and abs(span.stop - span.start) >= span.size - 1
     ticks_a_day = 1 if in_days else dates.SECONDS_A_DAY
-    return np.round(np.linspace(span.start, span.stop, span.points) * ticks_a_day) / ticks_a_day
+    return np.round(np.linspace(span.start, span.stop, span.size) * ticks_a_day) / ticks_a_day
 
 
-def _blocks(axes: list[Array], labels: list[pl.Series], rows: int) -> Iterator[Block]:
+def _blocks(axes: list[pl.Series], labels: list[pl.Series], rows: int) -> Iterator[Block]:
     strides = [math.prod(map(len, axes[index + 1 :])) for index in range(len(axes))]
     for start in range(0, rows, BLOCK_ROWS):
         flat = np.arange(start, min(start + BLOCK_ROWS, rows))
         indices = [flat // stride % len(axis) for axis, stride in zip(axes, strides, strict=True)]
         yield Block(
             carried=[label[index] for label, index in zip(labels, indices, strict=True)],
-            points=np.column_stack([axis[index] for axis, index in zip(axes, indices, strict=True)]),
+            features=[axis[index] for axis, index in zip(axes, indices, strict=True)],
         )

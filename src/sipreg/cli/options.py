@@ -4,9 +4,13 @@ import codecs
 import math
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
+
+TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
+RASTERS = (".tif", ".tiff")
 
 
 class WordOrNumber(click.ParamType):  # type: ignore[type-arg]
@@ -27,6 +31,42 @@ class WordOrNumber(click.ParamType):  # type: ignore[type-arg]
         if number is None:
             self.fail(f"'{value}' is not {' or '.join([*map(repr, self.words), 'a number'])}.", param, ctx)
         return number
+
+
+class NamedPeriod(click.ParamType):  # type: ignore[type-arg]
+    """[NAME=]LENGTH, as a name or None, and a unit of time or a positive number."""
+
+    name = "[NAME=]LENGTH"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str | None, str | float]:
+        name, _, text = value.rpartition("=")
+        length = WordOrNumber(*TIME_UNITS).convert(text.strip().lower(), param, ctx)
+        if not isinstance(length, str) and length <= 0:
+            self.fail(f"a period is longer than 0, and '{text}' is not.", param, ctx)
+        return name or None, length
+
+
+class Bounds(click.ParamType):  # type: ignore[type-arg]
+    """LOW:HIGH, with None for an end that is left out."""
+
+    name = "LOW:HIGH"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[float | None, float | None]:
+        ends = [end.strip() for end in value.split(":")]
+        if len(ends) != 2 or not any(ends) or any(end and finite_number(end) is None for end in ends):
+            self.fail(f"'{value}' is not LOW:HIGH, LOW: or :HIGH, with numbers.", param, ctx)
+        low, high = map(finite_number, ends)
+        if low is not None and high is not None and low >= high:
+            self.fail(f"in '{value}', LOW is not below HIGH.", param, ctx)
+        return low, high
+
+
+def is_raster(path: Path) -> bool:
+    return path.suffix.lower() in RASTERS
 
 
 def finite_number(text: str) -> float | None:

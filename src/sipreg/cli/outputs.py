@@ -1,18 +1,23 @@
-"""Check where results will go before the work starts, and open the place."""
+"""Check where results will go before the work starts, and write them there."""
 
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import polars as pl
+
+from sipreg.cli.options import RASTERS
 from sipreg.cli.terminal import printable
 from sipreg.files import replacing
+from sipreg.tables import name_key, write_csv
 
 _STANDARD_OUTPUT = Path("-")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".tsv", ".json", ".sipreg")
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".tsv", ".json", ".sipreg", *RASTERS)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) -> None:
@@ -52,8 +57,35 @@ def is_terminal(path: Path) -> bool:
     return path == _STANDARD_OUTPUT and sys.stdout.isatty()
 
 
+def write_results(
+    path: Path, headers: list[str], results: list[str], blocks: Iterable[Sequence[Any]]
+) -> list[str]:
+    """Write blocks of columns as CSV: the input's, then the results. Returns notes on those it had to rename."""
+    renamed = _clear_of(results, headers)
+    frames = (
+        pl.DataFrame({str(index): cells for index, cells in enumerate(block)}, strict=False)
+        for block in blocks
+    )
+    with _open_output(path) as write:
+        write_csv(write, [*renamed, *results], frames)
+    changes = zip(headers, renamed, strict=True)
+    return [
+        f"The input column '{old}' is called '{new}' in the output." for old, new in changes if old != new
+    ]
+
+
+def _clear_of(reserved: list[str], headers: list[str]) -> list[str]:
+    """The headers, with a prefix on those that the output's own columns would hide."""
+    taken = {name_key(name) for name in (*reserved, *headers)}
+
+    def renamed(header: str) -> str:
+        return renamed(f"input_{header}") if name_key(header) in taken else header
+
+    return [renamed(header) if name_key(header) in map(name_key, reserved) else header for header in headers]
+
+
 @contextmanager
-def open_output(path: Path) -> Iterator[Callable[[bytes], object]]:
+def _open_output(path: Path) -> Iterator[Callable[[bytes], object]]:
     """A function that writes to the file or, for "-", to standard output."""
     if is_terminal(path):
         yield lambda data: sys.stdout.write(printable(data.decode()))

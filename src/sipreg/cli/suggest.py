@@ -11,19 +11,18 @@ import polars as pl
 from sipreg import progress
 from sipreg.arrays import Array
 from sipreg.cli import settings
+from sipreg.cli.columns import choose_features, listed_columns
 from sipreg.cli.options import finite_number
-from sipreg.cli.outputs import check_csv_name, check_outputs, check_picture_name, open_output
-from sipreg.cli.predict import clear_of
+from sipreg.cli.outputs import check_csv_name, check_outputs, check_picture_name, write_results
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.terminal import count as counted
 from sipreg.cli.terminal import tell
-from sipreg.cli.training import choose_features, listed_columns
 from sipreg.files import replacing
 from sipreg.optimise import Categorical, Optimizer, SpaceExhausted
-from sipreg.tables import Column, ReadOptions, Table, read_table, write_csv
+from sipreg.tables import Column, ReadOptions, Table, read_table
+from sipreg.tables.results import SPREAD_NAMES, spread_columns
 
 _FAILED = ("fail", "failed", "error")
-_RESULTS = ["mean", "std", "lower", "upper"]
 
 
 def run_suggest(
@@ -58,9 +57,7 @@ def run_suggest(
     names = list(points[0])
     points = [settings.rounded(optimizer.space, point) for point in points]
     columns = [[point[name] for point in points] for name in names] + _predictions(optimizer, points)
-    with open_output(output) as write:
-        frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)}, strict=False)
-        write_csv(write, [*clear_of(_RESULTS, names), *_RESULTS], [frame])
+    notes += write_results(output, names, [*SPREAD_NAMES], [columns])
     for note in notes:
         tell(note)
     if plot:
@@ -146,7 +143,9 @@ def _setting_columns(
     unwanted = [*results, *listed_columns(table, exclude)]
     others = [column for column in table.columns if column not in unwanted and column.name not in ranged]
     strays = [
-        c.name for c in others if c.is_named() and (c.name in _RESULTS or settings.is_bookkeeping(table, c))
+        c.name
+        for c in others
+        if c.is_named() and (c.name in SPREAD_NAMES or settings.is_bookkeeping(table, c))
     ]
     named = [c.name for c in table.columns if c.is_named() and c not in results] if not len(table) else []
     columns, notes = choose_features(table, results, named, [*exclude, *strays])
@@ -210,6 +209,5 @@ def _tell(
 
 def _predictions(optimizer: Optimizer, points: list[dict[str, Any]]) -> list[Any]:
     if not any(np.isfinite(result.value) for result in optimizer.results):
-        return [[None] * len(points)] * len(_RESULTS)
-    outcome = optimizer.predict(points)
-    return [outcome.mean, outcome.std, *outcome.interval(0.95)]
+        return [[None] * len(points)] * len(SPREAD_NAMES)
+    return spread_columns(optimizer.predict(points), 0.95)

@@ -1,6 +1,8 @@
 """Print text that may come from a user's file without letting it control the terminal."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 import click
 
@@ -21,6 +23,12 @@ def show(text: str) -> None:
 def tell(message: str) -> None:
     """Print a remark or an error on one line of standard error."""
     click.echo(printable(message.replace("\n", " ")), err=True)
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few, with an ellipsis for any more."""
+    first = [*map(str, islice(items, most + 1))]
+    return ", ".join(first[:most] + ["..."] * (len(first) > most))
 
 
 def count(number: int, noun: str) -> str:

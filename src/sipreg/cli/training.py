@@ -1,16 +1,19 @@
-"""Choose from a table the columns and rows to fit."""
+"""Read from a table the columns and rows to fit."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from sipreg.cli.terminal import count
+from sipreg.cli.columns import choose_features, listed_columns
+from sipreg.cli.terminal import count, listing
 from sipreg.tables import Column, Table
+from sipreg.tables.categories import literal_levels, tidy_levels
+from sipreg.tables.table import NotNumberError
 
 _MOST_ROWS_LISTED = 3
+_MOST_DISTINCT = 0.8  # The share of a text column's cells that can differ before it is taken for names.
 _READERS: dict[str, Callable[[Table, Column], pl.Series]] = {
-    "target": Table.numbers,
     "weight": Table.amounts,
     "noise_std": Table.amounts,
     "group": lambda _, column: column.text().alias(column.name),
@@ -22,36 +25,53 @@ class TrainingSet:
     """Complete rows only."""
 
     features: pl.DataFrame
-    date_features: list[str]
-    roles: dict[str, pl.Series]  # The target, and any weight, noise_std and group.
+    targets: pl.DataFrame
+    roles: dict[str, pl.Series]  # Any weight, noise_std and group.
     table: Table
-    notes: list[str]  # Sentences on what was left out.
+    notes: list[str]  # Sentences on what was left out, and on how cells were read.
 
 
 def choose_training_set(
-    table: Table, roles: dict[str, str], features: Sequence[str], exclude: Sequence[str]
+    table: Table,
+    targets: Sequence[str],
+    roles: dict[str, str],
+    features: Sequence[str],
+    exclude: Sequence[str],
+    categorical: Sequence[str],
 ) -> TrainingSet:
     """`roles` names the column for each role. With no `features`, all other columns are features."""
+    if not (target_columns := listed_columns(table, targets)):
+        raise ValueError("--target names no column")
     role_columns = {role: table.column(name) for role, name in roles.items()}
-    _refuse_double_use([*role_columns.values(), *listed_columns(table, features)])
-    feature_columns, notes = choose_features(table, [*role_columns.values()], features, exclude)
-    date_features = [column.name for column in feature_columns if table.holds_dates(column)]
-    frame = pl.DataFrame([_read_feature(table, column, date_features) for column in feature_columns])
+    taken, declared = [*target_columns, *role_columns.values()], listed_columns(table, categorical)
+    _refuse_double_use([*taken, *listed_columns(table, features)])
+    feature_columns, notes = choose_features(
+        table, taken, features, exclude, lambda column: None if column in declared else _unfit(table, column)
+    )
+    frame = pl.DataFrame(
+        [
+            _declared_category(table, column) if column in declared else _feature(table, column, notes)
+            for column in feature_columns
+        ]
+    )
+    results = pl.DataFrame([table.numbers(column) for column in target_columns])
     role_values = {role: _READERS[role](table, column) for role, column in role_columns.items()}
-    kept, row_notes = _complete_rows(table, [*role_values.values(), *frame])
+    kept, row_notes = _complete_rows(table, [*results, *role_values.values(), *frame])
+    if (
+        results.select(pl.any_horizontal(pl.all().is_null()) & pl.any_horizontal(pl.all().is_not_null()))
+        .sum()
+        .item()
+    ):
+        row_notes.append(
+            "A row that lacks one target is left out for all. To keep it, fit each target by itself."
+        )
     return TrainingSet(
         frame[kept],
-        date_features,
+        results[kept],
         {role: values[kept] for role, values in role_values.items()},
         table.rows(kept),
         [*table.notes, *notes, *row_notes],
     )
-
-
-def listed_columns(table: Table, lists: Sequence[str]) -> list[Column]:
-    """The columns in comma-separated lists. A name that itself holds a comma comes alone."""
-    names = [name for item in lists for name in ([item] if table.matching(item) else item.split(","))]
-    return [table.column(name) for name in names if name.strip()]
 
 
 def _refuse_double_use(columns: list[Column]) -> None:
@@ -60,34 +80,49 @@ def _refuse_double_use(columns: list[Column]) -> None:
             raise ValueError(f"column '{column.name}' is asked for twice; a column can have only one use")
 
 
-def choose_features(
-    table: Table, taken: list[Column], features: Sequence[str], exclude: Sequence[str]
-) -> tuple[list[Column], list[str]]:
-    unwanted = [*taken, *listed_columns(table, exclude)]
-    chosen, notes = [], []
-    for column in listed_columns(table, features) or table.columns:
-        if column in unwanted:
-            continue
-        if not features and not column.is_named():
-            notes.append(f"Left out '{column.name}': with no name, it is taken for row numbers or labels.")
-        elif not features and not column.is_used():
-            notes.append(f"Left out '{column.name}', which is empty.")
-        else:
-            chosen.append(table.column(column.name))  # Refuses a name that two columns share.
-    if not chosen:
-        raise ValueError(" ".join([f"{table.source} has no column left to use as a feature.", *notes]))
-    return chosen, notes
+def _unfit(table: Table, column: Column) -> str | None:
+    if not table.holds_text(column) or table.holds_quantities(column):
+        return None
+    cells = tidy_levels(column).drop_nulls()
+    if 2 * len(cells) < len(table):
+        return "it is text in a few rows only, as comments are"
+    if cells.n_unique() == 1:
+        return "its text is always the same"
+    if cells.n_unique() > _MOST_DISTINCT * len(cells):
+        return "its text differs in nearly every row, as names do"
+    return None
 
 
-def _read_feature(table: Table, column: Column, date_features: list[str]) -> pl.Series:
-    if column.name in date_features:
-        return table.days(column)
-    if table.holds_text(column):
-        raise ValueError(
-            f"{table.source}, column '{column.name}' holds text, not numbers or dates; "
-            f"leave it out with --exclude '{column.name}'"
-        )
-    return table.numbers(column)
+def _declared_category(table: Table, column: Column) -> pl.Series:
+    """Numbers if all cells are, so that 1 and 1.0 are one code."""
+    try:
+        return table.numbers(column) if not table.holds_text(column) else literal_levels(table, column)
+    except NotNumberError:
+        return literal_levels(table, column)
+
+
+def _feature(table: Table, column: Column, notes: list[str]) -> pl.Series:
+    """The column as dates, numbers or levels. Adds to `notes` what was assumed."""
+    if table.holds_dates(column):
+        return table.times(column)
+    declare = f"--categorical '{column.name}'"
+    if not table.holds_text(column) or table.holds_quantities(column):
+        try:
+            return table.numbers(column)
+        except NotNumberError as error:
+            raise ValueError(
+                f"{error}. Correct it or, if the column holds categories, give {declare}"
+            ) from error
+    levels = tidy_levels(column)
+    pairs = pl.DataFrame({"cell": column.stripped(), "level": levels}).unique(maintain_order=True).iter_rows()
+    changes = [
+        f"'{cell}' as " + ("no value" if level is None else f"'{level}'")
+        for cell, level in pairs
+        if cell != level
+    ]
+    if changes:
+        notes.append(f"In '{column.name}', read {listing(changes)}. To keep each as a level, give {declare}.")
+    return levels
 
 
 def _complete_rows(table: Table, columns: list[pl.Series]) -> tuple[pl.Series, list[str]]:
@@ -99,7 +134,6 @@ def _complete_rows(table: Table, columns: list[pl.Series]) -> tuple[pl.Series, l
             complete &= values.is_not_null()
             if not complete.any():
                 raise ValueError(f"{table.source} has no complete row with a value for '{values.name}'")
-            places = ", ".join(map(table.name_row, lost[:_MOST_ROWS_LISTED]))
-            more = ", ..." if len(lost) > _MOST_ROWS_LISTED else ""
-            notes.append(f"Left out {count(len(lost), 'row')} with no '{values.name}' ({places}{more}).")
+            places = listing(map(table.name_row, lost), _MOST_ROWS_LISTED)
+            notes.append(f"Left out {count(len(lost), 'row')} with no '{values.name}' ({places}).")
     return complete.arg_true(), notes

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from sipreg.tables.features import default_name
-from sipreg.tables.table import MISSING, Column, Table, name_key
+from sipreg.tables.table import MISSING, Column, Table, listed_keys, name_key
 
 SAMPLE_ROWS = 200
 """The layout is judged from this many rows at the top."""
@@ -58,7 +58,7 @@ def _header_row(grid: Table, expected: Sequence[str]) -> int:
         if (stated := grid.lines.index_of(line)) is None:
             raise ValueError(f"{grid.source} has nothing on {grid.row_word} {line}; check --header-line")
         return stated
-    wanted = {name_key(name) for name in expected}
+    wanted = listed_keys(expected)
     top = zip(*(column.cells.head(SAMPLE_ROWS) for column in grid.columns), strict=True)
     scores = [_header_score(row, wanted) for row in top]
     if not any(words for _, words in scores):
@@ -72,7 +72,7 @@ def _header_row(grid: Table, expected: Sequence[str]) -> int:
 
 def _header_score(row: Sequence[str | None], wanted: set[str]) -> tuple[int, int]:
     words = [cell for cell in row if cell and is_word(cell)]
-    found = wanted.intersection(name_key(cell) for cell in row if cell)
+    found = wanted & listed_keys(cell for cell in row if cell)
     return len(found) if words else 0, len(words)
 
 

@@ -3,6 +3,9 @@
 import polars as pl
 
 _SAMPLE_CELLS = 1000
+_FEWEST_QUANTITIES = 3
+_MARKED = r"^[<>≤≥~\p{Sc}]\s*[-+]?[\d.,]+$|^\d\d?:\d\d"
+_WITH_UNIT = r"^[-+]?[\d.,]*\d\s*([^-+\d.,\s]\S*)$"
 _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}  # For each decimal mark, what can stand between thousands.
 
 
@@ -37,6 +40,17 @@ def look_like_numbers(cells: pl.Series) -> bool:
     """Whether at least half of the cells are numbers, with either decimal mark."""
     sample = cells.drop_nulls().head(_SAMPLE_CELLS)
     return 2 * max(parse_numbers(sample, mark).count() for mark in ".,") >= len(sample)
+
+
+def look_like_quantities(cells: pl.Series) -> bool:
+    """Whether text is numbers after all: beside a frequent "n.d.", or written as 5%, $5, <5, 5 kg or 5:30."""
+    distinct = cells.drop_nulls().unique(maintain_order=True).head(_SAMPLE_CELLS)
+    if len(distinct) < _FEWEST_QUANTITIES:
+        return False
+    units = distinct.str.extract(_WITH_UNIT).drop_nulls()
+    marked = distinct.str.contains(_MARKED).sum() + (units.unique_counts().to_numpy().max(initial=0))
+    plain = max(parse_numbers(distinct, mark).count() for mark in ".,")
+    return bool(2 * (plain + marked) > len(distinct))
 
 
 def _parse_plain(cells: pl.Series, decimal: str) -> pl.Series:

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,9 +20,18 @@ _INDEX_HEADER = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas's stan
 _MOST_NAMES_LISTED = 20
 
 
+class NotNumberError(ValueError):
+    """A cell that is no number, in a column that is read as numbers."""
+
+
 def name_key(name: str) -> str:
     """A name without the differences that people overlook: case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listed_keys(names: Iterable[str]) -> set[str]:
+    """The keys of the parts between commas, since "a,b" may be one name or a list of two."""
+    return {name_key(part) for name in names for part in name.split(",")} - {""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +63,13 @@ class Column:
             return self.cells.dt.to_string("iso")
         return self.cells.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else self.cells
 
+    def stripped(self) -> pl.Series:
+        """The cells as text without surrounding spaces, and null where that leaves nothing."""
+        return self.writable_cells().cast(pl.String).str.strip_chars().replace("", None)
+
     def text(self) -> pl.Series:
-        """The cells without surrounding spaces, and null where they stand for no value."""
-        cell = pl.lit(self.writable_cells()).cast(pl.String).str.strip_chars()
+        """As `stripped`, and null too where a cell stands for no value."""
+        cell = pl.lit(self.stripped())
         return pl.select(pl.when(~cell.str.to_lowercase().is_in(MISSING)).then(cell)).to_series()
 
 
@@ -112,6 +126,10 @@ class Table:
             return not (column.cells.dtype.is_numeric() or self.holds_dates(column))
         return not (numbers.look_like_numbers(column.text()) or self.holds_dates(column))
 
+    def holds_quantities(self, column: Column) -> bool:
+        """Whether a column of text is meant as amounts, and so is no category."""
+        return column.cells.dtype == pl.Duration or numbers.look_like_quantities(column.text())
+
     def numbers(self, column: Column) -> pl.Series:
         """The column as finite floats, null where a cell is empty."""
         if column.cells.dtype.is_numeric():
@@ -119,28 +137,32 @@ class Table:
         else:
             cells = column.text()
             values = numbers.parse_numbers(cells, self._decimal_mark(column, cells))
-        self._refuse_first(column, cells.is_not_null() & values.is_null(), "is not a number")
-        self._refuse_first(column, ~values.is_finite(), "is not a finite number")
+        self.refuse_first(column, cells.is_not_null() & values.is_null(), "is not a number", NotNumberError)
+        self.refuse_first(column, ~values.is_finite(), "is not a finite number")
         return values.alias(column.name)
 
     def amounts(self, column: Column) -> pl.Series:
         """As `numbers`, for a column that cannot be negative."""
         values = self.numbers(column)
-        self._refuse_first(column, values < 0, "is negative")
+        self.refuse_first(column, values < 0, "is negative")
         return values
 
     def days(self, column: Column) -> pl.Series:
         """The column's dates and times as days since 1970, null where a cell is empty."""
+        return dates.to_days(self.times(column))
+
+    def times(self, column: Column) -> pl.Series:
+        """The column's dates and times, null where a cell is empty."""
         if isinstance(column.cells.dtype, pl.Date | pl.Datetime):
-            return dates.to_days(column.cells).alias(column.name)
+            return column.cells.alias(column.name)
         cells = column.text()
         day_first = self.options.day_first
         if day_first is None and (day_first := dates.shows_day_first(cells)) is None:
             problem = "could be day-first or month-first; give --day-first or --month-first"
-            self._refuse_first(column, dates.depends_on_order(cells), problem)
-        days = dates.to_days(dates.parse_dates(cells, bool(day_first)))
-        self._refuse_first(column, cells.is_not_null() & days.is_null(), "is not a date")
-        return days.alias(column.name)
+            self.refuse_first(column, dates.depends_on_order(cells), problem)
+        times = dates.parse_dates(cells, bool(day_first))
+        self.refuse_first(column, cells.is_not_null() & times.is_null(), "is not a date")
+        return times.alias(column.name)
 
     def _decimal_mark(self, column: Column, cells: pl.Series) -> str:
         """The mark that the user states, the column shows, or the rest of the table shows, in that order."""
@@ -150,7 +172,7 @@ class Table:
         doubtful = cells.str.contains(numbers.grouped_pattern("[.,]" if self.separator == ";" else ","))
         if len(self._decimal_marks_shown) == 1:
             return next(iter(self._decimal_marks_shown))
-        self._refuse_first(column, doubtful, "could be decimal or thousands; give --decimal point or comma")
+        self.refuse_first(column, doubtful, "could be decimal or thousands; give --decimal point or comma")
         return "."
 
     @cached_property
@@ -158,9 +180,11 @@ class Table:
         text_columns = (column.text() for column in self.columns if column.cells.dtype == pl.String)
         return {mark for cells in text_columns if (mark := numbers.shown_decimal_mark(cells))}
 
-    def _refuse_first(self, column: Column, faulty: pl.Series, problem: str) -> None:
+    def refuse_first(
+        self, column: Column, faulty: pl.Series, problem: str, kind: type[ValueError] = ValueError
+    ) -> None:
         if len(rows := faulty.arg_true()):
             cell = str(column.cells[rows[0]]).strip()
             shown = cell if len(cell) <= 40 else f"{cell[:40]}..."
             place = f"{self.source}, {self.name_row(rows[0])}, column '{column.name}'"
-            raise ValueError(f"{place}: '{shown}' {problem}")
+            raise kind(f"{place}: '{shown}' {problem}")

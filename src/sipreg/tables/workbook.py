@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from sipreg.tables.layout import SAMPLE_ROWS
 from sipreg.tables.numbers import shown_decimal_mark
 from sipreg.tables.options import ReadOptions
-from sipreg.tables.table import Column, Table, name_key
+from sipreg.tables.table import Column, Table, listed_keys, name_key
 
 _Rows = list[list[Any]]
 
@@ -49,7 +49,7 @@ def _first_with(book: CalamineWorkbook, names: list[str], expected: Sequence[str
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = sheets[name] = sheet.to_python(skip_empty_area=False)
-        if rows and set(map(name_key, expected)) <= set(map(name_key, _texts_at_top(rows))):
+        if rows and listed_keys(expected) <= listed_keys(_texts_at_top(rows)):
             return name, rows
     return max(sheets.items(), key=lambda item: len(item[1]))
 

@@ -1,0 +1,81 @@
+"""The results that `sipreg predict` is asked for, at any queries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sipreg import Distribution, ProcessRegressor
+from sipreg.arrays import Array
+from sipreg.cli.wording import reworded
+from sipreg.tables.features import feature_names
+from sipreg.tables.results import SPREAD_NAMES, for_each_target, spread_columns
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: ProcessRegressor
+    level: float
+    function: bool
+    above: float | None
+    slopes: list[int]
+    part: str | None
+    per: str | None
+
+    def __post_init__(self) -> None:
+        if self.per and not self._dated_slopes:
+            raise ValueError("--per goes with a --slope along a date")
+        if self.part and not self.model.periods_:
+            raise ValueError("--part needs a model with a season; fit one with --period")
+
+    def names(self, *, outside: bool = True) -> list[str]:
+        features = [feature_names(self.model)[feature] for feature in self.slopes]
+        slopes = [f"slope_{name}{end}" for name in features for end in ("", "_std", "_lower", "_upper")]
+        return [
+            *for_each_target(self.model, SPREAD_NAMES),
+            *["outside"] * outside,
+            *for_each_target(self.model, [] if self.above is None else ["p_above"]),
+            *for_each_target(self.model, slopes),
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        names = feature_names(self.model)
+        return [
+            f"The slope along '{names[feature]}' is per {self.per or 'day'}."
+            for feature in self._dated_slopes
+        ]
+
+    def at(self, X: Any, noise_std: Array | None = None, *, outside: bool = True) -> list[Array]:
+        """One column for each of `names`."""
+        models = self.model.estimators_
+        with reworded():
+            spreads = [
+                model.posterior(X, part=self.part)
+                if self.function or self.part
+                else model.predictive(X, noise_std=noise_std)
+                for model in models
+            ]
+            columns = self.describe(spreads, models[0].outside(X) if outside else None)
+            for model in models:
+                for feature in self.slopes:
+                    columns += spread_columns(self._slope(model, X, feature), self.level)
+        return columns
+
+    def describe(self, spreads: list[Distribution], outside: Array | None) -> list[Array]:
+        """The columns other than slopes, from each target's distribution."""
+        return [
+            *(column for spread in spreads for column in spread_columns(spread, self.level)),
+            *([] if outside is None else [outside]),
+            *(spread.sf(self.above) for spread in spreads if self.above is not None),
+        ]
+
+    def _slope(self, model: ProcessRegressor, X: Any, feature: int) -> Distribution:
+        order = np.eye(model.n_features_in_, dtype=int)[feature]
+        per = self.per if feature in self._dated_slopes else None
+        return model.posterior(X, derivative=order, part=self.part, per=per)
+
+    @property
+    def _dated_slopes(self) -> list[int]:
+        names = feature_names(self.model)
+        return [feature for feature in self.slopes if names[feature] in self.model.date_features_]
