@@ -3,6 +3,7 @@ import io
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
@@ -76,9 +77,10 @@ def test_of_many_features_the_strongest_are_shown():
 
 
 def test_dates_get_a_date_axis_and_names_are_not_mathematics():
-    days = np.arange(3650.0, 7300, 200)
-    model = SIPRegressor().fit(pl.DataFrame({r"$\when$": days}), pl.Series("$_$\n", np.sin(days)))
-    model.date_features_ = [r"$\when$"]
+    days = np.arange(3650, 7300, 200)
+    model = SIPRegressor().fit(
+        pl.DataFrame({r"$\when$": days.astype("M8[D]")}), pl.Series("$_$\n", np.sin(days))
+    )
     render(figure := plots.plot_fit(model))
     assert "1984" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
     assert figure.axes[0].get_ylabel() == r"\$_\$ "
@@ -107,3 +109,78 @@ def test_a_picture_that_does_not_suit_the_model_is_refused():
 def test_a_matern_model_is_drawn_too(features):
     X = np.random.default_rng(0).random((30, features))
     assert plots.plot_fit(MaternRegressor().fit(X, np.sin(4 * X).sum(axis=1))).axes
+
+
+def with_levels(numbers):
+    """The level "_b" lies 5 above "$a$", which is the commonest."""
+    random = np.random.default_rng(0)
+    X = pl.DataFrame(
+        {f"x{index}": random.random(30) for index in range(numbers)} | {"kind": ["$a$", "$a$", "_b"] * 10}
+    )
+    return SIPRegressor().fit(X, np.tile([1, 1, 6], 10) + random.normal(0, 0.01, 30))
+
+
+def test_one_category_shows_each_level():
+    render(figure := plots.plot_fit(with_levels(0)))
+    (ax,) = figure.axes
+    assert [label.get_text() for label in ax.get_xticklabels()] == [r"\$a\$", "_b"]
+    assert_allclose(np.array(labelled(ax.collections, "mean").get_segments())[:, 0, 1], [1, 6], atol=0.02)
+
+
+def test_a_number_and_a_category_give_a_curve_for_each_level():
+    (ax,) = plots.plot_fit(with_levels(1)).axes
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"\$a\$", "_b"]
+    assert_allclose([line.get_ydata().mean() for line in ax.lines], [1, 6], atol=0.05)
+
+
+def test_a_categorys_effect_is_the_change_from_its_commonest_level():
+    assert_allclose(plots.plot_effect(with_levels(2), "kind").lines[-1].get_ydata(), [0, 5], atol=0.05)
+
+
+def test_a_map_across_the_date_line_is_in_one_piece():
+    lat, east = np.random.default_rng(0).uniform(-10, 10, (2, 30))
+    X = np.column_stack([lat, (east + 360) % 360 - 180])
+    render((ax := plots.plot_mean_map(MaternRegressor(nu=2.5, coordinates=(1, 0)).fit(X, east))).figure)
+    left, right, _, _ = ax.images[0].get_extent()
+    assert 168 < left < right < 192
+    assert_allclose(ax.images[0].get_array()[75, [0, -1]], [left - 180, right - 180], atol=0.5)
+    assert {"175°E", "180°", "175°W"} <= {label.get_text() for label in ax.get_xticklabels()}
+
+
+def test_outliers_are_ringed():
+    x = np.arange(50.0)
+    y = x / 10 + np.random.default_rng(0).normal(0, 0.1, 50) + 5 * (x == 20)
+    model = SIPRegressor(noise="robust").fit(x[:, None], y)
+    for plot, place in (plots.plot_curve, 20), (plots.plot_leave_one_out, 2):
+        assert_allclose(
+            labelled(plot(model).collections, "outlier").get_offsets(), [[place, y[20]]], atol=0.1
+        )
+
+
+def test_a_period_adds_the_trend_and_the_season():
+    x = np.arange(72.0)
+    y = x / 10 + np.sin(x * np.pi / 6) + np.random.default_rng(0).normal(0, 0.02, 72)
+    _, trend, season = plots.plot_fit(SIPRegressor(period=12).fit(x[:, None], y)).axes
+    x, y = labelled(trend.lines, "trend").get_data()
+    assert_allclose(y, x / 10, atol=0.05)
+    x, y = labelled(season.lines, "season").get_data()
+    assert_allclose(y, np.sin(x * np.pi / 6), atol=0.05)
+    with pytest.raises(ValueError, match="no season"):
+        plots.plot_season(fitted(1))
+
+
+def test_bands_keep_within_a_targets_bounds():
+    random = np.random.default_rng(0)
+    X = random.random((30, 1))
+    model = SIPRegressor(bounds="positive").fit(X, np.exp(6 * X[:, 0] + random.normal(0, 0.5, 30)))
+    for ax in plots.plot_curve(model), plots.plot_effect(model, 0):
+        bands = [band for band in ax.collections if isinstance(band, PolyCollection)]
+        assert min(band.get_paths()[0].vertices[:, 1].min() for band in bands) > 0
+
+
+def test_each_target_gets_its_own_pictures():
+    x = np.linspace(0, 3, 20)
+    model = SIPRegressor().fit(x[:, None], pl.DataFrame({"a": np.sin(x), "b": 100 * np.cos(x)}))
+    assert [ax.get_ylabel() for ax in plots.plot_fit(model).axes] == ["a", "b"]
+    with pytest.raises(ValueError, match="several targets"):
+        plots.plot_curve(model)

@@ -7,7 +7,8 @@ from scipy.special import betaincinv
 
 from sipreg import Distribution, ProcessRegressor
 from sipreg.arrays import Indices
-from sipreg.plots import style
+from sipreg.plots import marks, style
+from sipreg.tables.features import as_queries
 
 Validation = tuple[Indices, Distribution]
 
@@ -23,6 +24,7 @@ def plot_leave_one_out(
 
     `validation` is a result of `model.validation`, if one is at hand or rows are left out in groups.
     """
+    style.require_one_target(model)
     ax = style.prepare(ax)
     rows, held_out = validation or model.validation()
     observed, predicted = model.y_train_[rows], held_out.mean
@@ -33,12 +35,18 @@ def plot_leave_one_out(
     ax.scatter(predicted[~missed], observed[~missed], color=style.LINE, alpha=0.6, **dots)
     label = f"outside its {style.percent(level)} band"
     ax.scatter(predicted[missed], observed[missed], color=style.ACCENT, label=label, **dots)
+    if len(unchecked := np.setdiff1d(np.flatnonzero(model.outliers_), rows)):  # These have no say in the fit.
+        fitted = model.predict(as_queries(model, model.X_train_[unchecked]))
+        ax.scatter(fitted, model.y_train_[unchecked], color=style.ACCENT, **dots)
+        predicted, rows = np.append(predicted, fitted), np.append(rows, unchecked)
+        observed = model.y_train_[rows]
+    marks.outliers(ax, predicted, observed, model.outliers_[rows])
     limits = style.span(np.concatenate([observed, predicted]), 0.04)
     ax.plot(limits, limits, color=style.GREY, linewidth=0.8)
     target = style.target_label(model)
     ax.set(xlim=limits, ylim=limits, xlabel=f"predicted {target}", ylabel=f"observed {target}")
     ax.set_title("Rows left out", loc="left")
-    ax.legend(loc="upper left", frameon=False, fontsize="small", handletextpad=0, borderaxespad=0)
+    ax.legend(loc="lower right", frameon=False, fontsize="small", handletextpad=0, borderaxespad=0)
     return ax
 
 
@@ -46,6 +54,7 @@ def plot_calibration(
     model: ProcessRegressor, ax: Axes | None = None, *, validation: Validation | None = None
 ) -> Axes:
     """The share of left-out rows inside their band, at each level. See `plot_leave_one_out` on `validation`."""
+    style.require_one_target(model)
     ax = style.prepare(ax)
     rows, held_out = validation or model.validation()
     bounded = np.isfinite(held_out.interval(0.5)[1])

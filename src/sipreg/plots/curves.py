@@ -1,32 +1,24 @@
-"""The fit along one feature."""
+"""The fit along one number or date, with the data."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from sipreg import ProcessRegressor
-from sipreg.arrays import Array
-from sipreg.plots import style
-from sipreg.tables.features import as_queries, feature_names
+from sipreg.plots import marks, slices, style
+from sipreg.tables.features import feature_names, levels_of
 
-_CURVE_POINTS = 400
-_MOST_CURVE_POINTS = 1000
-_EFFECT_POINTS = 60
-_FEW_MARKS = 30
+MOST_CURVES = len(style.LEVELS)
 
 
 def plot_curve(
     model: ProcessRegressor, ax: Axes | None = None, *, level: float = 0.95, paths: int = 3
 ) -> Axes:
     """A model of one feature: its mean, data, sample paths, and spline, function and observation bands."""
-    style.require_features(model, 1, "A curve")
+    style.require_features(model, "A curve", numbers=1)
     ax = style.prepare(ax)
     data_x, data_y = model.X_train_[:, 0], model.y_train_
-    points = int(np.clip(4 * model.edf_, _CURVE_POINTS, _MOST_CURVE_POINTS))
-    margin = 1 / max(model.edf_, 20)  # The more a curve wiggles, the sooner its band flares outside the data.
-    x = np.linspace(*style.span(data_x, margin), points)
-    if len(distinct := np.unique(data_x)) < points:
-        x = np.union1d(x, distinct)  # An interpolant's band closes exactly here.
-    queries = as_queries(model, x[:, None])
+    x = slices.curve_places(model, 0)
+    queries = slices.along(model, {0: x})
     function = model.posterior(queries)
     lower, upper = function.interval(level)
     bands = {
@@ -38,93 +30,48 @@ def plot_curve(
         share = np.divide(function.spline_std, function.std, out=np.zeros(len(x)), where=function.std > 0)
         bands["spline"] = function.mean + share * (bands["function"] - function.mean)
 
+    widest = bands["new observation"][:, (x >= data_x.min()) & (x <= data_x.max())]
+    limits = marks.target_axis(ax, model, [data_y, function.mean, widest])
     shift = style.feature_axis(ax, "x", model, 0)
-    rows = style.drawn_rows(model)
-    ax.scatter(data_x[rows] + shift, data_y[rows], color=style.INK, label="data", **style.dots(len(data_y)))
+    marks.data(ax, model, data_x + shift, data_y, color=style.INK, label="data")
+    marks.outliers(ax, data_x + shift, data_y, model.outliers_)
     ax.plot(x + shift, function.mean, color=style.LINE, linewidth=_line_width(model), zorder=5, label="mean")
     if paths and np.isfinite(upper).all():
         draws = model.sample_y(queries, paths, random_state=0)
         ax.plot(x + shift, draws, color=style.ACCENT, linewidth=0.6, alpha=0.8)[0].set_label("sample paths")
-    widest = bands["new observation"][:, (x >= distinct[0]) & (x <= distinct[-1])]
-    limits = style.span(np.concatenate([data_y, function.mean, widest.ravel()]), 0.06)
     for (name, band), colour in zip(bands.items(), style.BANDS, strict=False):
-        _fill(ax, x + shift, band, limits, colour, f"{name}, {style.percent(level)}")
-    ax.set(xlim=(x[0] + shift, x[-1] + shift), ylim=limits, ylabel=style.target_label(model))
-    ax.legend(
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=3,
-        frameon=False,
-        fontsize="small",
-        handlelength=1.5,
-    )
+        marks.band(ax, x + shift, band, limits, color=colour, label=f"{name}, {style.percent(level)}")
+    ax.set_xlim(x[0] + shift, x[-1] + shift)
+    style.legend_above(ax, columns=4 if model.outliers_.any() else 3)
     return ax
 
 
-def plot_effect(
-    model: ProcessRegressor, feature: int | str, ax: Axes | None = None, *, level: float = 0.95
-) -> Axes:
-    """How the function changes along one feature while the others stay at their means."""
-    names = feature_names(model)
-    if feature not in (*names, *range(len(names))):
-        raise ValueError(f"The model has no feature {feature!r}; it has {', '.join(names)}.")
-    index = names.index(feature) if isinstance(feature, str) else feature
+def plot_curves_by_level(model: ProcessRegressor, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """A model of one number and one category: the data, mean and function's band of the ten commonest levels."""
+    style.require_features(model, "A curve for each level", numbers=1, categories=1)
     ax = style.prepare(ax)
-    x = _effect_points(model.X_train_[:, index])
-    centre = model.X_train_.mean(axis=0)
-    points = np.tile(centre, (len(x) + 1, 1))
-    points[:-1, index] = x
-    from_centre = np.column_stack([np.eye(len(x)), -np.ones(len(x))])
-    change = model.posterior(as_queries(model, points), weights=from_centre)
-    band = np.array(change.interval(level))
+    number, category = (1, 0) if levels_of(model, 0) else (0, 1)
+    data_x, codes, data_y = model.X_train_[:, number], model.X_train_[:, category], model.y_train_
+    x, shown = slices.curve_places(model, number), slices.commonest_levels(model, category, MOST_CURVES)
+    functions = [model.posterior(slices.along(model, {number: x, category: code})) for code in shown]
 
-    shift = style.feature_axis(ax, "x", model, index)
-    ax.set_ylabel(f"change in {style.target_label(model)}")
-    ax.axhline(0, color=style.GREY, linewidth=0.6)
-    marks = np.unique(model.X_train_[style.drawn_rows(model), index])
-    _rug(ax, marks[(marks >= x[0]) & (marks <= x[-1])] + shift)
-    if not np.isfinite(band).all():
-        ax.text(
-            0.5, 0.6, "cannot be told\nfrom these data", ha="center", color=style.GREY, transform=ax.transAxes
-        )
-    elif len(x) <= 2:
-        ax.vlines(x + shift, band[0], band[1], color=style.BANDS[1], linewidth=8)
-        ax.plot(x + shift, change.mean, "o:", color=style.LINE)
-    else:
-        ax.fill_between(x + shift, band[0], band[1], color=style.BANDS[1], linewidth=0)
-        ax.plot(x + shift, change.mean, color=style.LINE)
+    limits = marks.target_axis(ax, model, [data_y, *(function.mean for function in functions)])
+    shift, lines = style.feature_axis(ax, "x", model, number), []
+    for code, function, colour in zip(shown, functions, style.LEVELS, strict=False):
+        marks.band(ax, x + shift, np.array(function.interval(level)), limits, color=colour, alpha=0.2)
+        marks.data(ax, model, data_x + shift, data_y, codes == code, color=colour)
+        lines += ax.plot(x + shift, function.mean, color=colour, linewidth=_line_width(model), zorder=5)
+    marks.outliers(ax, data_x + shift, data_y, model.outliers_ & np.isin(codes, shown))
+    ax.set_xlim(x[0] + shift, x[-1] + shift)
+    rings, ring_labels = ax.get_legend_handles_labels()
+    # Labels go by hand, since Matplotlib would hide a level that starts with an underscore.
+    labels = [style.literal(levels_of(model, category)[code]) for code in shown]
+    title = (
+        f"{style.literal(feature_names(model)[category])}, with the function's {style.percent(level)} band"
+    )
+    style.legend_above(ax, [*lines, *rings], [*labels, *ring_labels], columns=6, title=title)
     return ax
-
-
-def _effect_points(values: Array) -> Array:
-    """The central 90% of a feature's values, since its extremes seldom occur with the others' means."""
-    if len(levels := np.unique(values)) <= 2:
-        return levels  # Between the two values of a switch there is nothing to show.
-    low, high = np.quantile(values, 0.05, method="lower"), np.quantile(values, 0.95, method="higher")
-    if low == high:
-        low, high = levels[0], levels[-1]
-    return np.linspace(low, high, _EFFECT_POINTS)
 
 
 def _line_width(model: ProcessRegressor) -> float:
-    return 1.8 if model.edf_ < 100 else 0.7
-
-
-def _fill(ax: Axes, x: Array, band: Array, limits: tuple[float, float], colour: str, label: str) -> None:
-    """An unbounded band runs off the picture."""
-    low, high = limits
-    ax.fill_between(x, *np.clip(band, 2 * low - high, 2 * high - low), color=colour, linewidth=0, label=label)
-
-
-def _rug(ax: Axes, marks: Array) -> None:
-    """Ticks along the foot of the axes, where the data lie."""
-    ax.plot(
-        marks,
-        np.full(len(marks), 0.02),
-        "|",
-        color=style.INK,
-        alpha=0.8 if len(marks) <= _FEW_MARKS else 0.3,
-        markersize=5,
-        markeredgewidth=0.6,
-        transform=ax.get_xaxis_transform(),
-    )
+    return 1.8 if model.edf_ < 100 and not model.periods_ else 0.9

@@ -1,4 +1,4 @@
-"""The fit over two features."""
+"""The fit over two features, or over declared coordinates with any other features held at typical values."""
 
 from typing import Any
 
@@ -10,13 +10,14 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from sipreg import ProcessRegressor
 from sipreg.arrays import Array
-from sipreg.plots import style
-from sipreg.tables.features import as_queries
+from sipreg.plots import marks, slices, style
+from sipreg.tables.features import training_points
 
 # Pixels along each side. A band costs about N times as much as a mean.
 _MEAN_PIXELS = 150
 _UNCERTAINTY_PIXELS = 90
 _VEIL_PIXELS = 40
+_MOST_STRETCH = 3  # Of a degree of latitude over one of longitude.
 
 
 def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
@@ -25,18 +26,30 @@ def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
     The map fades as the 95% band grows from as wide as the data's whole range to twice that.
     """
     plane = _Plane(model, ax)
-    low, high = style.span(model.y_train_, 0)  # The data's scale, since far corners can be extreme.
-    mean = model.predict(plane.pixels(_MEAN_PIXELS))
-    image = plane.paint(mean, cmap="viridis", norm=Normalize(low, high))
-    plane.add_scale(image, style.target_label(model), below=mean.min() < low, above=mean.max() > high)
+    usual = model.y_train_[~model.outliers_]
+    low, high = style.span(usual, 0)  # The data's scale, since far corners can be extreme.
+    mean, whole = model.predict(plane.pixels(_MEAN_PIXELS)), model.n_features_in_ == 2
+    least, most = (
+        (low, high) if whole else style.span(mean, 0)
+    )  # Other features may explain most of the data.
+    image = plane.paint(mean, cmap="viridis", norm=Normalize(least, most))
+    plane.add_scale(image, style.target_label(model), below=mean.min() < least, above=mean.max() > most)
     veil = np.ones((_VEIL_PIXELS**2, 4))
     veil[:, 3] = 0.8 * np.clip(2 * plane.reach(_VEIL_PIXELS, 0.95) / (high - low) - 1, 0, 1)
     plane.paint(veil)
 
-    values = model.y_train_[style.drawn_rows(model)]
-    dots = style.dots(len(values)) | {"edgecolors": "white", "linewidths": 0.5 if len(values) < 2000 else 0}
-    plane.mark_data(c=values, cmap=image.cmap, norm=image.norm, **dots)
-    plane.ax.set_title("Mean, faded where unknown" if veil[:, 3].max() > 0.1 else "Mean", loc="left")
+    if whole:
+        rims = {"edgecolors": "white", "linewidths": 0.5 if len(usual) < 2000 else 0}
+        plane.mark_data(c=model.y_train_[style.drawn_rows(model)], cmap=image.cmap, norm=image.norm, **rims)
+    else:
+        plane.mark_places()
+    if model.outliers_.any():
+        marks.outliers(plane.ax, plane.places[0], plane.places[1], model.outliers_)
+        plane.ax.legend(loc="upper right", fontsize="small", handletextpad=0)
+    remarks = [", other features held"] * (not whole) + [", faded where unknown"] * bool(
+        veil[:, 3].max() > 0.1
+    )
+    plane.ax.set_title("".join(["Mean", *remarks]), loc="left")
     return plane.ax
 
 
@@ -54,29 +67,41 @@ def plot_uncertainty_map(model: ProcessRegressor, ax: Axes | None = None, *, lev
         ticks.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
         ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
         ticks.set_minor_formatter(NullFormatter())
-    dots = style.dots(len(model.y_train_))
-    plane.mark_data(color=style.INK, **dots | {"s": dots["s"] / 3})
+    plane.mark_places()
     extreme = "none" if reach.max() == 0 else "unbounded"
     plane.ax.set_title("Uncertainty" if len(usable) else f"Uncertainty: {extreme}", loc="left")
     return plane.ax
 
 
 class _Plane:
-    """Axes that cover a model's two features."""
+    """Axes that cover two features."""
 
     def __init__(self, model: ProcessRegressor, ax: Axes | None) -> None:
-        style.require_features(model, 2, "A map")
+        style.require_one_target(model)
+        if model.coordinates_ is None:
+            style.require_features(model, "A map", numbers=2)
         self.ax = style.prepare(ax)
-        self._model = model
-        self._edges = np.array([style.span(values, 0.04) for values in model.X_train_.T])
+        self._model, self._features = model, list(model.coordinates_ or (0, 1))
+        x, y = self._features
+        values = training_points(model).T[self._features]
+        self._edges = np.array([style.span(axis, 0.04) for axis in values])
         self._shifts = np.array(
-            [[style.feature_axis(self.ax, "x", model, 0)], [style.feature_axis(self.ax, "y", model, 1)]]
+            [[style.feature_axis(self.ax, "x", model, x)], [style.feature_axis(self.ax, "y", model, y)]]
         )
+        self.places = values + self._shifts
+        self._aspect: Any = "equal" if model.get_params().get("scaling") == "none" else "auto"
+        if model.coordinates_:
+            if np.ptp(self._edges[0]) > 360:
+                self._edges[0] = self._edges[0].mean() + np.array([-180, 180])
+            self._edges[1] = self._edges[1].clip(-90, 90)
+            self._aspect = 1 / max(np.cos(np.radians(self._edges[1].mean())), 1 / _MOST_STRETCH)
 
     def pixels(self, side: int) -> Any:
         """Queries at the centres of a square image's pixels, row by row."""
         x, y = (low + (high - low) * (np.arange(side) + 0.5) / side for low, high in self._edges)
-        return as_queries(self._model, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+        return slices.along(
+            self._model, dict(zip(self._features, map(np.ravel, np.meshgrid(x, y)), strict=True))
+        )
 
     def reach(self, side: int, level: float) -> Array:
         """Half the width of the function's band at each pixel."""
@@ -89,7 +114,7 @@ class _Plane:
             values.reshape(side, side, *values.shape[1:]),
             origin="lower",
             extent=tuple((self._edges + self._shifts).ravel()),
-            aspect="equal" if self._model.get_params().get("scaling") == "none" else "auto",
+            aspect=self._aspect,
             interpolation="bicubic",
             **colouring,
         )
@@ -97,10 +122,13 @@ class _Plane:
     def add_scale(self, image: AxesImage, label: str, *, below: bool, above: bool) -> Axes:
         """A colour bar, pointed at the ends that values go beyond."""
         extend = ("neither", "min", "max", "both")[int(below) + 2 * int(above)]
-        bar = self.ax.figure.colorbar(image, ax=self.ax, label=label, extend=extend, aspect=30, pad=0.02)
+        beside = self.ax.inset_axes((1.025, 0, 0.035, 1))  # As tall as the map, whatever its shape.
+        bar = self.ax.figure.colorbar(image, cax=beside, label=label, extend=extend)
         style.prepare(bar.ax).spines[:].set_visible(False)
         return bar.ax
 
     def mark_data(self, **settings: Any) -> None:
-        x, y = self._model.X_train_[style.drawn_rows(self._model)].T + self._shifts
-        self.ax.scatter(x, y, **settings)
+        marks.data(self.ax, self._model, *self.places, **settings)
+
+    def mark_places(self) -> None:
+        self.mark_data(color=style.INK, s=style.dots(len(self._model.y_train_))["s"] / 3)

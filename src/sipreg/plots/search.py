@@ -138,5 +138,5 @@ def plot_landscape(
         ax.set(
             **{f"{axis}label": style.literal(name), f"{axis}scale": "log" if numeric[name].log else "linear"}
         )
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize="small")
+    style.legend_above(ax, columns=3)
     return ax
