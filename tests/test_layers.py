@@ -6,6 +6,7 @@ import sipreg
 LAYERS = [
     *("arrays", "errors", "files", "progress", "linalg", "data", "distributions", "covariances", "solvers"),
     *(
+        "encoding",
         "inference",
         "selection",
         "estimators",

@@ -14,7 +14,7 @@ def write(cells, y=None):
     """d.csv, in which the cells come round three times in the column `kind`."""
     rows = 3 * len(cells)
     y = np.tile(y or range(len(cells)), 3) + np.random.default_rng(0).normal(0, 0.01, rows)
-    pl.DataFrame({"x": np.arange(rows) % 5, "kind": [*cells] * 3, "y": y}).write_csv("d.csv")
+    pl.DataFrame({"x": np.arange(rows) // len(cells), "kind": [*cells] * 3, "y": y}).write_csv("d.csv")
 
 
 def levels(run, options=""):
@@ -74,7 +74,7 @@ def test_numeric_codes(run):
     assert levels(run, "--categorical kind")[0] == ["10", "2", "7"]
     Path("q.csv").write_text("x;kind\n1;2,0\n1;07\n1;3\n")
     frame = run("predict m q.csv").frame
-    assert_allclose(frame["mean"][:2], [5, 2], atol=0.3)
+    assert_allclose(frame["mean"][:2], [5, 2], atol=0.1)
     assert frame["outside"].to_list() == [False, False, True]
 
 

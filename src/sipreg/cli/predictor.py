@@ -1,12 +1,13 @@
 """The results that `sipreg predict` is asked for, at any queries."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sipreg import Distribution, ProcessRegressor
-from sipreg.arrays import Array
+from sipreg.arrays import Array, Mask
 from sipreg.cli.wording import reworded
 from sipreg.tables.features import feature_names
 from sipreg.tables.results import SPREAD_NAMES, for_each_target, spread_columns
@@ -62,7 +63,7 @@ class Predictor:
                     columns += spread_columns(self._slope(model, X, feature), self.level)
         return columns
 
-    def describe(self, spreads: list[Distribution], outside: Array | None) -> list[Array]:
+    def describe(self, spreads: Sequence[Distribution], outside: Mask | None) -> list[Array]:
         """The columns other than slopes, from each target's distribution."""
         return [
             *(column for spread in spreads for column in spread_columns(spread, self.level)),
