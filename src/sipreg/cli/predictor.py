@@ -47,7 +47,7 @@ class Predictor:
             for feature in self._dated_slopes
         ]
 
-    def at(self, X: Any, noise_std: Array | None = None, *, outside: bool = True) -> list[Array]:
+    def at(self, X: Any, noise_std: Array | None = None, *, outside: bool = True) -> list[Any]:
         """One column for each of `names`."""
         models = self.model.estimators_
         with reworded():
@@ -63,7 +63,7 @@ class Predictor:
                     columns += spread_columns(self._slope(model, X, feature), self.level)
         return columns
 
-    def describe(self, spreads: Sequence[Distribution], outside: Mask | None) -> list[Array]:
+    def describe(self, spreads: Sequence[Distribution], outside: Mask | None) -> list[Any]:
         """The columns other than slopes, from each target's distribution."""
         return [
             *(column for spread in spreads for column in spread_columns(spread, self.level)),
