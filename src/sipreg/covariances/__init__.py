@@ -5,13 +5,13 @@ from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
 from sipreg.covariances.matern import Matern
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
 from sipreg.covariances.power import BentPowerLaw, PowerLaw
-from sipreg.covariances.seasons import Season
+from sipreg.covariances.seasons import Fading, Pattern, Season
 from sipreg.covariances.warps import Warp
 
 __all__ = ["RECORDS", "Covariance", "Matern", "PowerLaw"]
 
 RECORDS: tuple[type, ...] = (
     *(PowerLaw, BentPowerLaw, Multiquadric, Matern, Learned, CoredPowerLaw, Warp),
-    *(Season, NoiseByOrder, NoiseTrend),
+    *(Season, Pattern, Fading, NoiseByOrder, NoiseTrend),
 )
 """What a model file can hold. Their names and those of their fields are part of its format."""

@@ -2,10 +2,10 @@
 
 Δ     the lag along that feature
 m(u)  (1 + |u|) e^(−|u|), the Matérn correlation of ν = 3/2
-k(Δ)  m(Δ / drift) Σ vⱼ cos ωⱼΔ + anomaly variance · m(Δ / anomaly length)
 
-The first term is the pattern, which may change slowly. The second is each cycle's brief departures from it.
-Without that term they would pass for bends in the trend, and spoil its slope and every forecast.
+pattern    m(Δ / drift) Σ vⱼ cos ωⱼΔ, which may change slowly
+anomalies  each cycle's brief departures from the pattern. Otherwise they would pass for bends in the trend
+sweep      the trend's longest curve. One law cannot fit both that and its wiggles, and forecasts need both
 """
 
 from collections.abc import Sequence
@@ -23,15 +23,12 @@ SEASON_SMOOTHNESS = 1.5
 
 
 @dataclass(frozen=True)
-class Season(Covariance):
+class Fading(Covariance):
+    """variance · m(Δ / length)"""
+
     feature: int
-    frequencies: Array
-    """(J,): ω"""
-    harmonic_variances: Array
-    """(J,): v"""
-    drift: float = np.inf
-    anomaly_variance: float = 0.0
-    anomaly_length: float = 1.0
+    variance: float
+    length: float
 
     @property
     def smoothness(self) -> float:
@@ -41,35 +38,65 @@ class Season(Covariance):
     def flat_degree(self) -> int:
         return -1
 
+    def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
+        row_order, column_order = self._own(first_order), self._own(second_order)
+        if row_order is None or column_order is None:
+            return np.zeros((len(first), len(second)))
+        total = self._by_lag(first[:, self.feature], second[:, self.feature], row_order + column_order)
+        return -total if column_order % 2 else total
+
+    def _by_lag(self, first: Array, second: Array, order: int) -> Array:
+        """A derivative by Δ."""
+        lags = np.subtract.outer(first / self.length, second / self.length)
+        signs = np.sign(lags) if order % 2 else None
+        steps = np.negative(np.abs(lags, out=lags), out=lags)
+        values = np.exp(steps)
+        values *= np.subtract(1 - order, steps, out=steps)
+        values *= self.variance * (-1 / self.length) ** order
+        return values if signs is None else values * signs
+
+    def _own(self, order: Order) -> int | None:
+        """The order along its feature. None if another is differentiated, which leaves nothing."""
+        return 0 if not order else order[self.feature] if sum(order) == order[self.feature] else None
+
+
+@dataclass(frozen=True)
+class Pattern(Fading):
+    """Its length is the drift."""
+
+    frequencies: Array
+    """(J,): ω"""
+    shares: Array
+    """(J,): v, over the variance."""
+
     def harmonics(self, sites: Sites) -> Array:
         """(N, 2J): the pattern without drift is a sum of these, with independent coefficients of variance 1."""
         terms = np.zeros((len(sites), 2 * len(self.frequencies)))
         for rows, order in sites.by_order():
             if (own := self._own(order)) is not None:
                 terms[rows] = self._waves(sites.points[rows, self.feature], own)
-        return terms
+        return terms * np.sqrt(self.variance)
 
-    def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
-        row_order, column_order = self._own(first_order), self._own(second_order)
-        if row_order is None or column_order is None:
-            return np.zeros((len(first), len(second)))
-        order, first, second = row_order + column_order, first[:, self.feature], second[:, self.feature]
-        lags, columns = np.subtract.outer(first, second), self._waves(second, 0).T
-        total = _fading(lags, self.anomaly_length, order, self.anomaly_variance)
+    def _by_lag(self, first: Array, second: Array, order: int) -> Array:
+        total, columns = None, self._waves(second, 0).T
         for own in range(order + 1):  # Leibniz's rule
-            term = matmul(self._waves(first, own), columns)
-            term *= _fading(lags, self.drift, order - own, comb(order, own))
-            total += term
-        return -total if column_order % 2 else total
-
-    def _own(self, order: Order) -> int | None:
-        """The order along the season's feature. None if another is differentiated, which leaves nothing."""
-        return 0 if not order else order[self.feature] if sum(order) == order[self.feature] else None
+            term = super()._by_lag(first, second, order - own)
+            term *= matmul(self._waves(first, own), columns, comb(order, own))
+            total = term if total is None else total + term
+        assert total is not None
+        return total
 
     def _waves(self, places: Array, order: int) -> Array:
         phases = np.outer(places, self.frequencies) + order * np.pi / 2
-        sizes = np.sqrt(self.harmonic_variances) * self.frequencies**order
+        sizes = np.sqrt(self.shares) * self.frequencies**order
         return np.hstack([sizes * np.cos(phases), sizes * np.sin(phases)])
+
+
+@dataclass(frozen=True)
+class Season:
+    pattern: Pattern
+    anomalies: Fading | None = None
+    sweep: Fading | None = None
 
 
 @dataclass(frozen=True)
@@ -106,18 +133,12 @@ class Seasonal(Covariance):
         return np.sum([term.diagonal(sites) for term in self._terms(sites.part)], axis=0)
 
     def _terms(self, part: str | None) -> list[Covariance]:
-        return [*([] if part == "season" else [self.trend]), *([] if part == "trend" else self.seasons)]
+        trend: list[Covariance | None] = [self.trend, *(season.sweep for season in self.seasons)]
+        seasons: list[Covariance | None] = [
+            term for season in self.seasons for term in (season.pattern, season.anomalies)
+        ]
+        return [term for term in {"trend": trend, "season": seasons}.get(part or "", trend + seasons) if term]
 
 
 def with_seasons(trend: Covariance, seasons: Sequence[Season]) -> Covariance:
     return Seasonal(trend, seasons) if seasons else trend
-
-
-def _fading(lags: Array, length: float, order: int, factor: float) -> Array:
-    """factor · m(Δ / length), or a derivative of that by Δ."""
-    steps = np.abs(lags)
-    steps *= -1 / length
-    values = np.exp(steps)
-    values *= np.subtract(1 - order, steps, out=steps)
-    values *= factor * (-1 / length) ** order
-    return np.multiply(values, np.sign(lags), out=values) if order % 2 else values

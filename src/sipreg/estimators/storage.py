@@ -25,6 +25,7 @@ from sipreg.estimators.fitted import Fitted
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
+from sipreg.solvers.season_terms import FixedSeasons
 
 FORMAT = "sipreg model"
 VERSION = 2
@@ -75,7 +76,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     record.__name__: record
     for record in (
         *(SavedEstimator, SavedTarget, Columns, Category, Globe, Bounds),
-        *(Training, Slopes, Units, Model, Scales, Sites, *RECORDS),
+        *(Training, Slopes, Units, Model, Scales, Sites, FixedSeasons, *RECORDS),
     )
 } | {"SavedModel": _from_version_1, "Labels": dict}
 

@@ -19,14 +19,12 @@ from sipreg.inference.scales import Nodes, Scales, evaluate, log_likelihood, tot
 from sipreg.linalg import add_product, matmul
 from sipreg.solvers import Conditional, Invertible, Solver, make_solver
 from sipreg.solvers.extended import extend
-from sipreg.solvers.sampled import Smoother
-from sipreg.solvers.season_terms import SeasonalConditional, SeasonTerms
+from sipreg.solvers.season_terms import FixedSeasons, SeasonalConditional
 
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
 _OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
 _LEAST_TRUE_NOISE = 0.05
-_LEAST_NOISE_SHARE = 1e-4  # Of the greatest variance, when seasons are fitted to exact rows.
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 
 
@@ -48,6 +46,8 @@ class Model:
     """For the low-rank solver."""
     seasons: Sequence[Season] = ()
     """Added to `covariance`, which is then the trend's."""
+    fixed_seasons: FixedSeasons | None = None
+    """In their place, for the solvers that take only a trend."""
     noise_dof: float = np.inf
     """Of a new observation's noise, if that is a Student t."""
 
@@ -69,8 +69,10 @@ class Fit:
     def __init__(self, model: Model, observations: Observations, solver: Solver | None = None) -> None:
         """`solver` is the model's, if one is at hand."""
         self.model, self.scales, self._observations = model, model.scales, observations
-        self._season_terms: SeasonTerms | None = None
-        self.solver = solver = solver or self._make_solver(self._with_noise_field(observations))
+        covariance = with_seasons(model.covariance, model.seasons)
+        self.solver = solver = solver or make_solver(
+            model.solver, covariance, self._adjusted(observations), model.knots
+        )
         self.dof = float(total_dof(solver)) if self.scales.free else np.inf
         evaluator = partial(evaluate, solver, self.scales)
         if (ratio := self._only_ratio()) is not None:
@@ -94,14 +96,14 @@ class Fit:
 
     @cached_property
     def conditional(self) -> Conditional:
-        return self._condition(self.nodes.ratios)
+        return self._with_fixed_seasons(self.solver.condition(self.nodes.ratios))
 
     def extended(self, new: Observations, merged: Observations) -> "Fit":
         """The same model with `new` values, which make the observations `merged`."""
         ratio = self.nodes.ratios[self.weights.argmax()]
         model = replace(self.model, log_ratio=float(np.log(ratio))) if ratio else self.model
         with suppress(np.linalg.LinAlgError):
-            if (solver := extend(self.solver, self._with_noise_field(new))) is not None:
+            if (solver := extend(self.solver, self._adjusted(new))) is not None:
                 return Fit(model, merged, solver)
         return Fit(model, merged)
 
@@ -121,10 +123,13 @@ class Fit:
             )
         return Fit(replace(self.model, solver="dense", knots=None), self._observations)
 
-    @property
+    @cached_property
     def invertible(self) -> Invertible:
-        assert isinstance(self.conditional, Invertible)
-        return self.conditional
+        conditional = (
+            self.conditional if self.model.fixed_seasons is None else self.solver.condition(self.nodes.ratios)
+        )
+        assert isinstance(conditional, Invertible)
+        return conditional
 
     @property
     def fits_exactly(self) -> bool:
@@ -199,34 +204,20 @@ class Fit:
 
     @cached_property
     def _interpolation(self) -> Conditional:
-        return self._condition(np.zeros(1))
+        return self._with_fixed_seasons(self.solver.condition(np.zeros(1)))
 
-    def _with_noise_field(self, observations: Observations) -> Observations:
-        if self.model.noise_field is None:
-            return observations
-        return observations.rescaled(self.noise_factors(observations.sites))
+    def _adjusted(self, observations: Observations) -> Observations:
+        """As the solver takes them: without fixed seasons, and with the noise field."""
+        if self.model.fixed_seasons is not None:
+            observations = self.model.fixed_seasons.removed_from(observations)
+        if self.model.noise_field is not None:
+            observations = observations.rescaled(self.noise_factors(observations.sites))
+        return observations
 
-    def _make_solver(self, observations: Observations) -> Solver:
-        model = self.model
-        if not model.seasons or model.solver in ("dense", "lowrank"):
-            covariance = with_seasons(model.covariance, model.seasons)
-            return make_solver(model.solver, covariance, observations, model.knots)
-        noise = np.maximum(observations.noise, _LEAST_NOISE_SHARE * observations.noise.max() or 1.0)
-        trend = make_solver(model.solver, model.covariance, replace(observations, noise=noise), None)
-        assert isinstance(trend, Smoother)
-        ratio = np.exp(max(trend.log_ratio_range[0], -np.inf if model.log_ratio is None else model.log_ratio))
-        self._season_terms = SeasonTerms(model.seasons, trend, float(ratio))
-        return make_solver(
-            model.solver, model.covariance, self._season_terms.removed_from(observations), None
-        )
-
-    def _condition(self, ratios: Array) -> Conditional:
-        conditional = self.solver.condition(ratios)
-        return (
-            conditional
-            if self._season_terms is None
-            else SeasonalConditional(conditional, self._season_terms)
-        )
+    def _with_fixed_seasons(self, conditional: Conditional) -> Conditional:
+        if (seasons := self.model.fixed_seasons) is None:
+            return conditional
+        return SeasonalConditional(conditional, seasons, float(self.weights @ self.amplitudes))
 
     def _only_ratio(self) -> float | None:
         """λ, where there is nothing to integrate over."""

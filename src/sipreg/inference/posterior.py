@@ -60,7 +60,8 @@ class Posterior:
 
     def differentiable(self, order: int, part: str | None = None) -> "Posterior":
         """Given that the function, or a part of it, has derivatives of this order, as the leading fit must."""
-        if self.leader.model.seasons and part != "trend" and order >= SEASON_SMOOTHNESS:
+        model = self.leader.model
+        if (model.seasons or model.fixed_seasons) and part != "trend" and order >= SEASON_SMOOTHNESS:
             raise ValueError(
                 "A season has bands for first derivatives only. Ask for the trend, or use predict."
             )

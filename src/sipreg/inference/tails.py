@@ -42,6 +42,7 @@ def judge(fit: Fit, rows: Rows, variances: Array) -> Verdict:
     trust = np.ones(len(rows))
     if judged.any():
         z = errors[judged] / np.sqrt(squares[judged] + _ROUNDING**2)
+        z -= np.median(z)  # Outliers on one side pull the whole fit their way.
         sample = np.sort(z)[:: 1 + len(z) // _MOST_ROWS]
         spread = max(float(np.median(np.abs(sample))) / 0.6745, 0.05)
         tails = max((_Tails(sample, dof, spread) for dof in _DOFS), key=lambda tails: tails.score)

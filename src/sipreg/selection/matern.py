@@ -34,7 +34,7 @@ class MaternPrior(Prior):
         template, learned, scales, noise = self.template, self.learned, self.scales, self.noise(observations)
 
         def problem(nu: float) -> Problem:
-            family = self.with_seasons(MaternFamily(replace(template, nu=nu), learned), observations)
+            family = self.with_seasons(MaternFamily(replace(template, nu=nu), learned), observations, None)
             return Problem(family, noise, scales, observations)
 
         def score(optimum: Optimum) -> float:

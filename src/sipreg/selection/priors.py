@@ -9,6 +9,7 @@ from sipreg.inference import Model, Scales
 from sipreg.selection.family import Family
 from sipreg.selection.layout import Layout
 from sipreg.selection.noise import NoiseFamily, VaryingNoise
+from sipreg.selection.parameters import Normal
 from sipreg.selection.seasons import Periods, SeasonalFamily
 
 
@@ -34,8 +35,8 @@ class Prior(ABC):
         """The half-integer power laws that it allows, the most likely first."""
         return ()
 
-    def with_seasons(self, trend: Family, observations: Observations) -> Family:
-        return SeasonalFamily(trend, self.periods, observations) if self.periods else trend
+    def with_seasons(self, trend: Family, observations: Observations, sweep: Normal | None) -> Family:
+        return SeasonalFamily(trend, self.periods, observations, sweep) if self.periods else trend
 
     def may_vary(self, observations: Observations) -> bool:
         return self.varying == "varying" or (self.varying == "auto" and not observations.coarse)

@@ -5,39 +5,59 @@ from dataclasses import replace
 
 import numpy as np
 
-from sipreg.covariances.seasons import Season
-from sipreg.data import Observations, Query
+from sipreg.arrays import TINY, Array
+from sipreg.covariances.seasons import Pattern
+from sipreg.data import Observations
 from sipreg.inference import Fit, Model
+from sipreg.solvers import make_solver
+from sipreg.solvers.sampled import Smoother
+from sipreg.solvers.season_terms import FixedSeasons
 
 _FAINTEST_HARMONIC = 0.05  # Its variance, over that of the error with which all rows could measure it.
 _SAMPLED_ROWS = 1000
+_LEAST_NOISE_SHARE = 1e-4  # Of the greatest variance, for exact rows.
 
 
 def fit_with_fixed_seasons(
     learned: Model, observations: Observations, fit_trend: Callable[[Observations], Fit]
 ) -> Fit:
     """`fit_trend` fits the rows without their seasons. Its second call has the pattern from all rows."""
-    pilot = Fit(learned, observations.sample(_SAMPLED_ROWS))
-    amplitude, noise = (float(pilot.weights @ each) for each in (pilot.amplitudes, pilot.noise_variances))
-    pattern = Query(replace(observations.sites, part="season"))
-    fit = Fit(replace(learned, seasons=_fixed(learned, 1.0, 0.0)), observations.sample(_SAMPLED_ROWS))
-    for _ in range(2):
-        trend = fit_trend(
-            replace(observations, values=observations.values - fit.conditional.mean(pattern, fit.weights))
-        )
-        node = trend.weights.argmax()
-        unit, ratio = trend.amplitudes[node] or amplitude or 1.0, trend.nodes.ratios[node]
-        seasons = _fixed(learned, amplitude / unit, _FAINTEST_HARMONIC * noise / unit / len(observations))
-        model = replace(trend.model, seasons=seasons, log_ratio=float(np.log(ratio)) if ratio else None)
-        fit = Fit(model, observations)
-    return fit
+    steady = [
+        replace(own, pattern=replace(own.pattern, length=np.inf), anomalies=None) for own in learned.seasons
+    ]
+    pilot = Fit(replace(learned, seasons=steady), observations.sample(_SAMPLED_ROWS))
+    first = _first_estimate(pilot, observations)
+    trend = fit_trend(replace(observations, values=observations.values - first))
+    solver, node = trend.solver, trend.weights.argmax()
+    if not (noise := solver.observations.noise).all():
+        noisy = replace(solver.observations, noise=np.maximum(noise, _LEAST_NOISE_SHARE * noise.max() or 1.0))
+        solver = make_solver(solver.name, solver.covariance, noisy, None)
+    assert isinstance(solver, Smoother)
+    ratio, amplitude = (
+        max(trend.nodes.ratios[node], np.exp(solver.log_ratio_range[0])),
+        trend.amplitudes[node] + TINY**0.25,
+    )
+    factor = float(pilot.weights @ pilot.amplitudes) / amplitude
+    patterns = [
+        _scaled(own.pattern, factor, _FAINTEST_HARMONIC * ratio / len(observations)) for own in steady
+    ]
+    seasons = FixedSeasons.estimate(patterns, solver, observations.values, ratio, amplitude)
+    trend = fit_trend(seasons.removed_from(observations))
+    return Fit(replace(trend.model, fixed_seasons=seasons), observations, trend.solver)
 
 
-def _fixed(model: Model, factor: float, least: float) -> list[Season]:
-    """The seasons without drift or anomalies, scaled by `factor`, and without harmonics fainter than `least`."""
-    seasons = []
-    for season in model.seasons:
-        variances = factor * season.harmonic_variances
-        kept = variances >= min(least, variances.max())
-        seasons.append(Season(season.feature, season.frequencies[kept], variances[kept]))
-    return seasons
+def _first_estimate(pilot: Fit, observations: Observations) -> Array:
+    """The pilot's patterns at all rows, through their harmonics."""
+    sample = pilot.solver.observations.sites
+    total, alpha = np.zeros(len(observations)), pilot.weights @ pilot.invertible.coefficients
+    for pattern in (season.pattern for season in pilot.model.seasons):
+        coefficients = alpha @ pattern.harmonics(sample)
+        total += np.einsum("nj,j->n", pattern.harmonics(observations.sites), coefficients)
+    return total
+
+
+def _scaled(pattern: Pattern, factor: float, least: float) -> Pattern:
+    """Without the harmonics whose variance is then below `least`."""
+    variances = factor * pattern.variance * pattern.shares
+    kept = variances >= min(least, variances.max())
+    return Pattern(pattern.feature, 1.0, np.inf, pattern.frequencies[kept], variances[kept])

@@ -13,6 +13,7 @@ from sipreg.selection.automatic import INGREDIENTS, AutomaticFamily
 from sipreg.selection.family import Family, Fixed
 from sipreg.selection.layout import Layout
 from sipreg.selection.likelihood import Problem
+from sipreg.selection.parameters import Normal
 from sipreg.selection.priors import Prior
 from sipreg.selection.search import learn
 from sipreg.selection.spatial import learn_map
@@ -21,6 +22,7 @@ from sipreg.solvers.flat import FlatTerms
 
 _MOST_ROWS_WITHOUT_GUESS = 3000  # Of λ, which only the large solvers need.
 _ROUNDING = 1e-10
+_SWEEP = Normal.scalar(7.0, 1.2)  # About as large as the radial part is across the whole range.
 _GEOMETRY = frozenset({"scales", "bends", "waves", "swell"})
 
 
@@ -42,6 +44,8 @@ class SIPPrior(Prior):
                 return [Model(PowerLaw(1.5 if np.ptp(observations.values) else 0.5), self.scales)]
             layout = Layout(observations, isotropic=self.scaling == "none")
             unwanted = _GEOMETRY if self.scaling != "auto" else {"swell"} if observations.coarse else set()
+            if self.periods and features == 1:  # A warp of time would run on into every forecast.
+                unwanted = {*unwanted, "bends"}
             family = AutomaticFamily(layout, INGREDIENTS - unwanted)
         elif self.scaling == "auto" and features > 1:
             family = StretchedPowerLaw(self.regularity, features)
@@ -51,7 +55,7 @@ class SIPPrior(Prior):
             family = Fixed(PowerLaw(self.regularity))
         else:
             return [Model(PowerLaw(self.regularity), self.scales)]
-        family = self.with_seasons(family, observations)
+        family = self.with_seasons(family, observations, _SWEEP if self.regularity is None else None)
         problem = Problem(family, self.noise(observations, layout), self.scales, observations)
         return [learn(problem, observations, most_rows if len(problem.parameters) > 1 else 500).model()]
 

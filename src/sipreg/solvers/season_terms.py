@@ -6,58 +6,73 @@ Its error is then counted as independent of the trend's. In fact the two partly 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 
 from sipreg import progress
-from sipreg.arrays import Array
-from sipreg.covariances.seasons import Season
-from sipreg.data import Observations, Query
-from sipreg.linalg import Cholesky, add_product, matmul
+from sipreg.arrays import Array, blocks
+from sipreg.covariances.seasons import Pattern
+from sipreg.data import Observations, Query, Sites
+from sipreg.linalg import add_product, matmul
 from sipreg.solvers.contract import Conditional
 from sipreg.solvers.sampled import Smoother
 
+_BLOCK_ROWS = 2**14
 
-class SeasonTerms:
-    def __init__(self, seasons: Sequence[Season], trend: Smoother, ratio: float) -> None:
-        """`trend` holds the values with their seasons, and no exact row."""
-        self._seasons, observations = seasons, trend.observations
-        terms = self._harmonics(Query(observations.sites))
+
+@dataclass(frozen=True)
+class FixedSeasons:
+    patterns: Sequence[Pattern]
+    coefficients: Array
+    """(2J,): β"""
+    root: Array
+    """(2J, 2J): of the covariance of its error, in the values' own unit."""
+
+    @classmethod
+    def estimate(
+        cls, patterns: Sequence[Pattern], trend: Smoother, values: Array, ratio: float, amplitude: float
+    ) -> Self:
+        """`trend` has no exact row. The patterns' variances are in units of τ², which is `amplitude`."""
+        observations = trend.observations
+        terms = _harmonics(patterns, observations.sites)
         precision, pulls = np.eye(terms.shape[1]), np.empty(terms.shape[1])
         for column, smooth in enumerate(trend.smooth(ratio, terms.T)):
             solved = (terms[:, column] - smooth) / (ratio * observations.noise)
             precision[column] += matmul(solved[None], terms)[0]
-            pulls[column] = np.einsum("n,n->", solved, observations.values)
+            pulls[column] = np.einsum("n,n->", solved, values)
             progress.report("fitting the seasons", column + 1, len(pulls))
-        eigenvalues, axes = np.linalg.eigh((precision + precision.T) / 2)
-        self._root = Cholesky(
-            axes * np.maximum(eigenvalues, 1) @ axes.T
-        )  # The Vecchia solver's W is inexact.
-        self._coefficients = self._root.solve(pulls[None])
-        self._at_data = matmul(self._coefficients, terms.T)[0]
+        eigenvalues, axes = eigh((precision + precision.T) / 2)
+        root = axes / np.sqrt(np.maximum(eigenvalues, 1))  # The Vecchia solver's W is inexact.
+        return cls(patterns, root @ (pulls @ root), np.sqrt(amplitude) * root)
 
     def removed_from(self, observations: Observations) -> Observations:
-        return replace(observations, values=observations.values - self._at_data)
+        parts = [
+            self.mean(Query(observations.sites[part])) for part in blocks(len(observations), _BLOCK_ROWS)
+        ]
+        return replace(observations, values=observations.values - np.concatenate(parts))
 
-    def at(self, query: Query) -> tuple[Array, Array]:
-        """The (M,) means to add, and (M, 2J) loadings of their errors. The trend alone has the errors too."""
-        terms = self._harmonics(query)
-        return matmul(self._coefficients, terms.T)[0] * (query.sites.part != "trend"), self._root.whiten(
-            terms
-        )
+    def mean(self, query: Query) -> Array:
+        return self._times(query, self.coefficients[:, None])[:, 0] * (query.sites.part != "trend")
 
-    def _harmonics(self, query: Query) -> Array:
-        terms = np.hstack([season.harmonics(query.sites) for season in self._seasons])
+    def loadings(self, query: Query) -> Array:
+        """(M, 2J): on independent errors. The trend alone has them too."""
+        return self._times(query, self.root)
+
+    def _times(self, query: Query, columns: Array) -> Array:
+        terms = matmul(_harmonics(self.patterns, query.sites), columns)
         return terms if query.weights is None else matmul(query.weights, terms)
 
 
 class SeasonalConditional(Conditional):
-    def __init__(self, trend: Conditional, terms: SeasonTerms) -> None:
-        self._trend, self._terms, self.ratios = trend, terms, trend.ratios
+    def __init__(self, trend: Conditional, seasons: FixedSeasons, amplitude: float) -> None:
+        self._trend, self._seasons, self.ratios = trend, seasons, trend.ratios
+        self._unit = np.sqrt(amplitude) or 1.0
 
     def mean(self, query: Query, weights: Array) -> Array:
-        mean = weights.sum() * self._terms.at(query)[0]
+        mean = weights.sum() * self._seasons.mean(query)
         return mean if query.sites.part == "season" else mean + self._trend.mean(query, weights)
 
     def moments(self, query: Query) -> tuple[Array, Array]:
@@ -65,16 +80,20 @@ class SeasonalConditional(Conditional):
         means, variances = (
             np.zeros((2, len(self.ratios), len(query))) if alone else self._trend.moments(query)
         )
-        mean, loadings = self._terms.at(query)
+        mean, loadings = self._seasons.mean(query), self._seasons.loadings(query) / self._unit
         return means + mean, variances + np.square(loadings).sum(axis=1)
 
     def covariance(self, query: Query, weights: Array) -> Array:
-        alone, loadings = query.sites.part == "season", self._terms.at(query)[1]
+        alone, loadings = query.sites.part == "season", self._seasons.loadings(query) / self._unit
         total = np.zeros((len(query), len(query))) if alone else self._trend.covariance(query, weights)
         add_product(total, loadings, loadings.T, float(weights.sum()))
         return total
 
     def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
-        loadings = self._terms.at(query)[1]
+        loadings = self._seasons.loadings(query) / self._unit
         draws = matmul(loadings, random.standard_normal((loadings.shape[1], count)))
         return draws if query.sites.part == "season" else draws + self._trend.draw(query, node, count, random)
+
+
+def _harmonics(patterns: Sequence[Pattern], sites: Sites) -> Array:
+    return np.hstack([pattern.harmonics(sites) for pattern in patterns])
