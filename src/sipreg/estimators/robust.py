@@ -20,12 +20,15 @@ _SUSPECT = 2e-3  # The chance of an error so large.
 
 
 def learn_robustly(learner: Learner, training: Training) -> Fitted:
-    """At first the noise may not vary, since it would swell around the outliers."""
+    """At first the noise may not vary, since it would swell around the outliers. Known errors are at first only
+    relative, or the function would bend to meet them.
+    """
     if training.noise.ndim > 1:
         raise ValueError("noise='robust' cannot be combined with noise_cov.")
     trust: Array = np.ones(len(training.y))
     for round_ in range(_MOST_ROUNDS):
-        fitted = learner.learn(replace(training, trust=trust), may_vary=round_ > 0)
+        known = training.noise_known and (round_ > 0 or not training.noise.all())
+        fitted = learner.learn(replace(training, noise_known=known, trust=trust), may_vary=round_ > 0)
         earlier, (trust, dof) = trust, _judge(fitted)
         if (round_ and _settled(earlier, trust)) or round_ == _MOST_ROUNDS - 1:
             break
@@ -33,7 +36,9 @@ def learn_robustly(learner: Learner, training: Training) -> Fitted:
             earlier, trust
         ):  # Solving again is cheaper than learning, and frees wronged neighbours.
             models = [fitted.posterior.leader.model]
-            trust = _judge(solve(fitted.encoding, replace(training, trust=trust), fitted.units, models))[0]
+            trust = _judge(
+                solve(fitted.encoding, replace(fitted.training, trust=trust), fitted.units, models)
+            )[0]
     return replace(fitted, posterior=Posterior([fit.with_tails(dof) for fit in fitted.posterior.fits]))
 
 

@@ -140,6 +140,8 @@ class SIPRegressor(ProcessRegressor):
 
     def _describe(self) -> list[tuple[str, str]]:
         eta = self.regularity_
+        if len(self.categories_) == self.n_features_in_:
+            return [("Model", "a mean for each level, shrunk toward the others")]
         if self.regularity == "auto" and (
             self._fitted.posterior.leader.model.learned_dof or self.solver_ == "filter"
         ):
