@@ -1,10 +1,13 @@
 """Covariance functions and their flat terms: formulas, with no knowledge of fitting."""
 
 from sipreg.covariances.base import Covariance
+from sipreg.covariances.chart import Chart, Front, Lens
+from sipreg.covariances.charted import Charted
 from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
 from sipreg.covariances.matern import Matern
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
 from sipreg.covariances.power import BentPowerLaw, PowerLaw
+from sipreg.covariances.rippled import Rippled
 from sipreg.covariances.seasons import Fading, Pattern, Season
 from sipreg.covariances.warps import Warp
 
@@ -13,5 +16,6 @@ __all__ = ["RECORDS", "Covariance", "Matern", "PowerLaw"]
 RECORDS: tuple[type, ...] = (
     *(PowerLaw, BentPowerLaw, Multiquadric, Matern, Learned, CoredPowerLaw, Warp),
     *(Season, Pattern, Fading, NoiseByOrder, NoiseTrend),
+    *(Charted, Chart, Lens, Front, Rippled),
 )
 """What a model file can hold. Their names and those of their fields are part of its format."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
+from sipreg.covariances.charted import Charted
 from sipreg.covariances.noise import NoiseField
 from sipreg.covariances.seasons import Season, with_seasons
 from sipreg.data import Observations, Query, Sites
@@ -146,6 +147,11 @@ class Fit:
         return np.ones(len(sites)) if field is None else field.factors(sites)
 
     @property
+    def log_likelihood(self) -> float:
+        """At the best λ."""
+        return float(self.grid.nodes.log_likelihood.max())
+
+    @property
     def edf(self) -> float:
         """The effective degrees of freedom: the trace of the map from targets to fitted values."""
         beyond = (
@@ -194,24 +200,34 @@ class Fit:
         return deviations
 
     def _unseen(self, query: Query) -> Array | None:
-        """Loadings on unknown slopes in the directions that the data never take.
+        """Loadings on unknown slopes in the directions that the data never take, and on the places of steps.
 
         Learning may drop one of several dependent features, and would then be sure of itself off their span.
         """
-        learned = self.model.learned_dof and query.sites.part != "season"
-        departures = self._observations.extent.departures(query) if learned else None
-        return None if departures is None else _UNSEEN_SLOPE * np.sqrt(self._observations.spread) * departures
+        if query.sites.part == "season":
+            return None
+        departures = self._observations.extent.departures(query) if self.model.learned_dof else None
+        parts = (
+            [] if departures is None else [_UNSEEN_SLOPE * np.sqrt(self._observations.spread) * departures]
+        )
+        if isinstance(covariance := self.model.covariance, Charted) and covariance.chart.fronts:
+            parts.append(covariance.doubts(query))
+        return np.hstack(parts) if parts else None
 
     @cached_property
     def _interpolation(self) -> Conditional:
         return self._with_fixed_seasons(self.solver.condition(np.zeros(1)))
 
     def _adjusted(self, observations: Observations) -> Observations:
-        """As the solver takes them: without fixed seasons, and with the noise field."""
+        """As the solver takes them: without fixed seasons, and with the noise field and doubt about steps."""
         if self.model.fixed_seasons is not None:
             observations = self.model.fixed_seasons.removed_from(observations)
         if self.model.noise_field is not None:
             observations = observations.rescaled(self.noise_factors(observations.sites))
+        if isinstance(covariance := self.model.covariance, Charted) and covariance.chart.fronts:
+            return observations.rescaled(
+                covariance.noise_factors(observations.sites.points, observations.noise)
+            )
         return observations
 
     def _with_fixed_seasons(self, conditional: Conditional) -> Conditional:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations, Query
 from sipreg.errors import BreakdownError
 from sipreg.inference import Fit, Model
+from sipreg.selection.local import with_local_scale
 from sipreg.selection.priors import Prior
 from sipreg.selection.season_choice import fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
@@ -24,11 +26,20 @@ _MOST_ELONGATION = 4.0  # Of the length scales.
 _TESTED_ROWS = 2000
 _TESTED_NEIGHBOURS = 6
 
+_log_likelihood = attrgetter("log_likelihood")
+
 
 def choose_fits(
     prior: Prior, solver: str, observations: Observations, peers: Sequence[Fit] = ()
 ) -> list[Fit]:
     """`peers` are fits of other targets, whose reduction is shared if the covariance and the rows are the same."""
+    fits = _stationary_fits(prior, solver, observations, peers)
+    return [with_local_scale(prior, solver, fits[0], observations)] if prior.may_be_local else fits
+
+
+def _stationary_fits(
+    prior: Prior, solver: str, observations: Observations, peers: Sequence[Fit]
+) -> list[Fit]:
     rows, features = observations.sites.points.shape
     is_map = features <= MAP_FEATURES
     most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 2000, 2000)
@@ -119,10 +130,6 @@ def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusal
         observations,
         lambda trend: choose_fits(replace(prior, periods={}), others[0], trend)[0],
     )
-
-
-def _log_likelihood(fit: Fit) -> float:
-    return float(fit.grid.nodes.log_likelihood.max())
 
 
 def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:

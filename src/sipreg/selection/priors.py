@@ -35,6 +35,11 @@ class Prior(ABC):
         """The half-integer power laws that it allows, the most likely first."""
         return ()
 
+    @property
+    def may_be_local(self) -> bool:
+        """Whether its scale may vary from place to place."""
+        return False
+
     def with_seasons(self, trend: Family, observations: Observations, sweep: Normal | None) -> Family:
         return SeasonalFamily(trend, self.periods, observations, sweep) if self.periods else trend
 

@@ -6,7 +6,8 @@ from math import lgamma
 import numpy as np
 
 from sipreg.arrays import TINY
-from sipreg.covariances import PowerLaw
+from sipreg.covariances import Covariance, PowerLaw
+from sipreg.covariances.charted import Charted
 from sipreg.covariances.noise import NoiseField
 from sipreg.data import Observations, Query, Sites
 from sipreg.data.observations import Repeats
@@ -22,8 +23,9 @@ _SCORING_STEPS = 12
 _NOISE_FIELD_COST = 14.0  # In log likelihood. Constant noise passes it about once in a thousand series.
 
 
-def fit_series(prior: Prior, observations: Observations) -> Fit:
-    fit = _best_regularity(prior, observations)
+def fit_series(prior: Prior, observations: Observations, charted: Charted | None = None) -> Fit:
+    """The power law is of the feature itself, or else takes the place of the radial part of `charted`."""
+    fit = _best_regularity(prior, observations, charted)
     if (
         prior.may_vary(observations)
         and (field := _noise_field(fit, optional=prior.varying == "auto")) is not None
@@ -33,16 +35,20 @@ def fit_series(prior: Prior, observations: Observations) -> Fit:
     return fit
 
 
-def _best_regularity(prior: Prior, observations: Observations) -> Fit:
+def _best_regularity(prior: Prior, observations: Observations, charted: Charted | None) -> Fit:
     """Walk from η = 3/2 to 5/2, or failing that to 1/2."""
+
+    def law(regularity: float) -> Covariance:
+        return PowerLaw(regularity) if charted is None else replace(charted, radial=PowerLaw(regularity))
+
     regularities = [eta for eta in prior.filter_regularities if eta + 1.5 <= len(observations)] or [0.5]
-    first = Fit(Model(PowerLaw(regularities[0]), prior.scales, solver="filter"), observations)
+    first = Fit(Model(law(regularities[0]), prior.scales, solver="filter"), observations)
     for regularity in () if first.fits_exactly else regularities[1:]:
         other = Fit(
-            replace(first.model, covariance=PowerLaw(regularity), log_ratio=_same_width(first, regularity)),
+            replace(first.model, covariance=law(regularity), log_ratio=_same_width(first, regularity)),
             observations,
         )
-        if other.fits_exactly or _log_likelihood(other) > _log_likelihood(first):
+        if other.fits_exactly or series_log_likelihood(other) > series_log_likelihood(first):
             return other
     return first
 
@@ -58,7 +64,7 @@ def _same_width(fit: Fit, regularity: float) -> float | None:
     return float(np.log(fit.nodes.ratios) @ fit.weights + other - own)
 
 
-def _log_likelihood(fit: Fit) -> float:
+def series_log_likelihood(fit: Fit) -> float:
     """Of the other rows given three of them, since likelihoods with different flat terms do not compare."""
     nodes, (x, y, variances) = fit.grid.nodes, fit.solver.observations.ascending
     peak, few = nodes.log_likelihood.argmax(), [0, len(x) // 2, -1]

@@ -36,6 +36,10 @@ class SIPPrior(Prior):
     def filter_regularities(self) -> tuple[float, ...]:
         return tuple(eta for eta in (1.5, 2.5, 0.5) if self.regularity in (None, eta))
 
+    @property
+    def may_be_local(self) -> bool:
+        return self.regularity is None and self.scaling == "auto"
+
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
         features, layout = observations.sites.points.shape[1], None
         family: Family

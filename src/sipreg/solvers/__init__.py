@@ -1,7 +1,11 @@
 """Solvers: for given noise ratios, the evidence and the conditional means and variances."""
 
+from functools import partial
+
 from sipreg.covariances import Covariance
+from sipreg.covariances.charted import Charted
 from sipreg.data import Observations, Sites
+from sipreg.solvers.charted import ChartedSolver
 from sipreg.solvers.contract import Conditional, Evidence, Invertible, Solver
 from sipreg.solvers.dense import DenseSolver
 from sipreg.solvers.lowrank import LowRankSolver
@@ -13,6 +17,8 @@ SOLVERS = ("dense", "filter", "vecchia", "lowrank")
 
 def make_solver(name: str, covariance: Covariance, observations: Observations, knots: Sites | None) -> Solver:
     """The compiled solvers are imported here, so that small fits never load Numba."""
+    if isinstance(covariance, Charted) and name in ("filter", "vecchia"):
+        return ChartedSolver(covariance, observations, partial(make_solver, name, knots=None))
     if name == "filter":
         from sipreg.solvers.filter import FilterSolver
 

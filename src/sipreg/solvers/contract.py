@@ -10,7 +10,7 @@ ratios  (R,) values of λ
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,8 @@ class Evidence(NamedTuple):
 
 
 class Solver(ABC):
-    name: ClassVar[str]
-    exact: ClassVar[bool] = False
+    name: str
+    exact: bool = False
     flat_fits: bool
     """Whether the flat terms fit the values exactly, so that q = 0."""
 

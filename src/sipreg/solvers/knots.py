@@ -71,7 +71,7 @@ class Knots:
 
 
 def choose_knots(
-    covariance: Covariance, observations: Observations, most: int, ratio: float
+    covariance: Covariance, observations: Observations, most: int, ratio: float, further: Sites | None = None
 ) -> tuple[Sites, bool]:
     """As few knots as give the exact fit at about this λ, up to `most`; and whether they are enough."""
     points, flat = observations.sites.points, FlatTerms(covariance, observations.sites)
@@ -81,9 +81,10 @@ def choose_knots(
         points.argmax(axis=0),
         _spanning_rows(flat.at_data),
     ]
-    knots = Knots(
-        covariance, flat, observations.sites[np.array([*dict.fromkeys(np.concatenate(rows))])], most
-    )
+    candidates = observations.sites[np.array([*dict.fromkeys(np.concatenate(rows))])]
+    if further is not None:
+        candidates = Sites(np.vstack([candidates.points, further.points]))
+    knots = Knots(covariance, flat, candidates, most)
 
     tested = observations.sample(_TESTED_ROWS)
     query = Query(tested.sites)

@@ -1,0 +1,120 @@
+"""From the stationary fit to one with a local scale, if the rows ask for it.
+
+The chart is learned on a few hundred cells. All rows then place its fronts, and decide between the two fits.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sipreg.covariances.charted import Charted
+from sipreg.covariances.radial import Radial
+from sipreg.covariances.seasons import with_seasons
+from sipreg.data import Observations, Query, Sites
+from sipreg.errors import BreakdownError
+from sipreg.inference import Fit
+from sipreg.selection.local.cells import row_noise, summarise, without_outliers
+from sipreg.selection.local.screen import screen
+from sipreg.selection.local.search import Search, Trial
+from sipreg.selection.local.settling import settle, with_noise_field
+from sipreg.selection.priors import Prior
+from sipreg.selection.series import fit_series, series_log_likelihood
+from sipreg.solvers.knots import choose_knots
+
+_FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
+_CELLS = (300, 500)  # By the number of features.
+_DETAIL_COST = 3.0  # In log likelihood, beside 1 for each learned parameter.
+_MOST_KNOTS = 1000
+_SEASONAL_ROWS = 1000
+
+
+def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: Observations) -> Fit:
+    """`solver` is the one that was asked for."""
+    if not _is_eligible(stationary, observations) or (spots := screen(stationary)) is None:
+        return stationary
+    trend, noise = _without_seasons(stationary, observations), row_noise(stationary, observations)
+    cells = without_outliers(summarise(trend, noise, _CELLS[observations.sites.points.shape[1] - 1], spots))
+    if len(cells) < _FEWEST_ROWS or not np.ptp(cells.values):
+        return stationary
+    search = Search(cells, prior.noise(observations), prior.scales)
+    trial = search.grow(rippling=stationary.model.solver != "filter" and not prior.periods)
+    if not trial.details:
+        return stationary
+    search, trial = settle(search, trial, trend)
+    if prior.periods:
+        trial = search._replace(cells=observations.sample(_SEASONAL_ROWS)).with_seasons(trial, prior)
+    try:
+        local = _solve(prior, solver, stationary, trial, search.cells, observations)
+    except BreakdownError:
+        return stationary
+    cost = _DETAIL_COST * len(trial.details) + max(
+        trial.optimum.learned_dof - stationary.model.learned_dof, 0
+    )
+    return local if _log_likelihood(local) > _log_likelihood(stationary) + cost else stationary
+
+
+def _is_eligible(fit: Fit, observations: Observations) -> bool:
+    points, noise = observations.sites.points, observations.noise
+    return (
+        points.shape[1] <= len(_CELLS)
+        and len(points) >= _FEWEST_ROWS
+        and observations.sites.orders is None
+        and noise.ndim == 1
+        and bool(noise.all())
+        and not fit.fits_exactly
+        and fit.model.fixed_seasons is None  # Else the trend had its turn.
+        and all(len(np.unique(column)) >= _FEWEST_LEVELS for column in points[:: 1 + len(points) // 997].T)
+    )
+
+
+def _without_seasons(fit: Fit, observations: Observations) -> Observations:
+    if not fit.model.seasons:
+        return observations
+    seasons = fit.conditional.mean(Query(replace(observations.sites, part="season")), fit.weights)
+    return replace(observations, values=observations.values - seasons)
+
+
+def _solve(
+    prior: Prior, solver: str, stationary: Fit, trial: Trial, cells: Observations, observations: Observations
+) -> Fit:
+    model = trial.model()
+    if stationary.model.solver == "dense":
+        return Fit(model, observations)
+    if stationary.model.solver == "filter":
+        return fit_series(prior, observations, _folded(trial, observations))
+    if solver != "vecchia":
+        covariance, ratio = with_seasons(model.covariance, model.seasons), np.exp(model.log_ratio or 0.0)
+        knots, enough = choose_knots(covariance, observations, _MOST_KNOTS, ratio, cells.sites)
+        if enough or solver == "lowrank" or model.seasons or observations.sites.points.shape[1] == 1:
+            return Fit(replace(model, solver="lowrank", knots=knots), observations)
+    return _neighbour_fit(prior, trial, observations)
+
+
+def _neighbour_fit(prior: Prior, trial: Trial, observations: Observations) -> Fit:
+    """The radial part is learned again, as for any map, but in the chart's coordinates."""
+    points = observations.sites.points
+    covariance = _folded(trial, observations) if points.shape[1] == 1 else trial.covariance
+    charted = replace(
+        with_noise_field(trial, observations).rescaled(covariance.noise_factors(points, observations.noise)),
+        sites=Sites(covariance.chart(points)),
+    )
+    law = replace(prior, varying=None).learn_radial(charted, None)
+    assert isinstance(law.covariance, Radial)
+    covariance = replace(covariance, radial=law.covariance)
+    fit = Fit(
+        replace(trial.model(), covariance=covariance, log_ratio=law.log_ratio, solver="vecchia"), observations
+    )
+    _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
+    return fit
+
+
+def _folded(trial: Trial, observations: Observations) -> Charted:
+    """With one coordinate, in which the data span one unit."""
+    covariance = trial.covariance
+    chart = replace(covariance.chart, folded=1.0)
+    span = float(np.ptp(chart(observations.ascending[0][[0, -1], None])))
+    return replace(covariance, chart=replace(chart, folded=1 / span))
+
+
+def _log_likelihood(fit: Fit) -> float:
+    return series_log_likelihood(fit) if fit.model.solver == "filter" else fit.log_likelihood

@@ -1,0 +1,143 @@
+"""A cheap look at a stationary fit for signs of a local scale. Only then is the search worth its time.
+
+The signs are sums of α over half-planes and over small neighbourhoods: the score tests of a step and of a bump.
+Each row of `orders` lists sites so that its prefixes are such sets.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from sipreg.arrays import TINY, Array, Indices
+from sipreg.covariances.learned import Learned
+from sipreg.data import Observations, Query, Sites
+from sipreg.inference import Fit, Model
+from sipreg.selection.local.cells import Spot
+from sipreg.selection.local.scores import Scores
+
+_SIZES = np.array([2, 4, 8, 16])  # Of the neighbourhoods.
+_ANGLES = np.arange(8) * np.pi / 8
+_VERIFIED = 12  # The largest sums of each kind get their exact variance.
+_BUMP_SIZES = (0.6, 2.0)  # Squared widths of the bumps that are tested, in squared radii of a neighbourhood.
+_EXACT_MARGINS, _ROUGH_MARGIN = (1.6, 2.3), 6.0  # By which z²/2 must exceed the log of the number of sites.
+_ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = 8, 400, (2048, 8192)
+_ADAPTATION = 5.0  # In log likelihood. Stationary rows gain as much in one fit of twenty.
+_MOST_REFITTED = 400
+_TRIM = 9.0  # The most that one square counts toward a variance, in mean squares.
+
+
+def screen(fit: Fit) -> list[Spot] | None:
+    """None if nothing stands out. Otherwise any places that deserve a close look."""
+    if fit.model.solver != "dense":
+        return _screen_cells(fit)
+    if (plain := _plain(fit.model)) is None:
+        return _screen_rows(fit)
+    observations = fit.solver.observations.rescaled(1 / fit.noise_factors(fit.solver.observations.sites))
+    sample = observations.sample(_MOST_REFITTED)
+    adapted, unadapted = fit if sample is observations else Fit(fit.model, sample), Fit(plain, sample)
+    spots = _screen_rows(unadapted if sample is observations else fit)
+    return spots or [] if adapted.log_likelihood > unadapted.log_likelihood + _ADAPTATION else spots
+
+
+def _plain(model: Model) -> Model | None:
+    """Without its warps, product amplitude and varying noise, which can hide a local scale. None if it has none."""
+    covariance = model.covariance
+    if not isinstance(covariance, Learned):
+        return None
+    if (
+        model.noise_field is None
+        and not covariance.warp.bends.any()
+        and not covariance.amplitude_slopes.any()
+    ):
+        return None
+    zeros = np.zeros_like(covariance.amplitude_slopes)
+    covariance = replace(covariance, warp=replace(covariance.warp, bends=zeros), amplitude_slopes=zeros)
+    return replace(model, covariance=covariance, noise_field=None)
+
+
+def _screen_rows(fit: Fit) -> list[Spot] | None:
+    points, scores = fit.solver.observations.sites.points, Scores(fit)
+    directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)]) if points.shape[1] > 1 else np.ones((1, 1))
+    places = np.einsum("nd,da->an", points, directions)
+    orders = places.argsort(axis=1)
+    ascending = np.take_along_axis(places, orders, axis=1)
+    steps = np.abs(scores.alpha[orders].cumsum(axis=1))[:, :-1]
+    # In a rough fit to one feature, the sum's variance is inverse to the gap.
+    kinds = [steps, steps * np.sqrt(np.diff(ascending))] if points.shape[1] == 1 else [steps]
+    rows, ends = np.divmod(np.concatenate([_largest(kind) for kind in kinds]), len(points) - 1)
+    halves = places[rows] <= ascending[rows, ends][:, None]
+
+    orders = _neighbourhoods(points)
+    sums = scores.alpha[orders].cumsum(axis=1)[:, _SIZES - 1]
+    rows, sizes = np.divmod(_largest(sums**2 / (np.square(sums).mean(axis=0) + TINY)), len(_SIZES))
+    inside = np.arange(_SIZES[-1]) < _SIZES[sizes, None]
+    centres = np.einsum("kj,kjd->kd", inside, points[orders[rows]]) / _SIZES[sizes, None]
+    squares = cdist(centres, points, "sqeuclidean")
+    reaches = (np.take_along_axis(squares, orders[rows], axis=1) * inside).max(axis=1, keepdims=True)
+    bumps = [np.exp(-np.minimum(squares / (size * reaches), 50)) for size in _BUMP_SIZES]
+    limit = 2 * (np.log(len(points)) + _EXACT_MARGINS[points.shape[1] - 1])
+    if not (high := scores(np.vstack([halves, *bumps])) ** 2 > limit).any():
+        return [] if points.shape[1] == 1 and _leaps(fit) else None
+    chosen = high[len(halves) :].reshape(len(bumps), -1).any(axis=0)
+    return [*map(Spot, centres[chosen], np.sqrt(reaches[chosen]))]
+
+
+def _leaps(fit: Fit) -> bool:
+    """Whether most of the squared slope of a fit to one feature lies in one gap, where no residual can show it."""
+    observations, node = fit.solver.observations, fit.weights.argmax()
+    residuals = fit.nodes.ratios[node] * observations.noise * fit.invertible.coefficients[node]
+    order = observations.sites.ascending
+    energies = np.diff((observations.values - residuals)[order]) ** 2 / np.diff(observations.ascending[0])
+    return bool(energies.max() > energies.sum() / 2)
+
+
+def _screen_cells(fit: Fit) -> list[Spot] | None:
+    """The sums' variances are taken from the sums themselves."""
+    totals, values, points = _cells(fit.solver.observations)
+    if len(points) <= _SIZES[-1]:
+        return []
+    residuals = (values - fit.conditional.mean(Query(Sites(points)), fit.weights)) * np.sqrt(totals)
+    orders = _neighbourhoods(points)
+    squares = np.square(residuals[orders].cumsum(axis=1)[:, [0, *_SIZES - 1]])
+    variances = np.minimum(squares, _TRIM * squares.mean(axis=0)).mean(axis=0)
+    surprises = (squares / (variances + TINY)).max(axis=1) / 2
+    rows = _largest(surprises)
+    near = points[orders[rows[surprises[rows] > np.log(len(points)) + _ROUGH_MARGIN], :3]]
+    return [Spot(own[0], np.abs(own[2] - own[0]).max(keepdims=True)) for own in near] or None
+
+
+def _cells(observations: Observations) -> tuple[Array, Array, Array]:
+    """The precisions, mean values and centroids of runs of sorted rows, or of the squares of a grid."""
+    size, features = observations.sites.points.shape
+    count = min(max(size // _ROWS_PER_CELL, _FEWEST_CELLS), _MOST_CELLS[features - 1], size)
+    if features == 1:
+        x, values, noise = observations.ascending
+        starts, weights = np.arange(count) * size // count, 1 / noise
+        sums = [np.add.reduceat(column, starts) for column in (weights, weights * values, weights * x)]
+    else:
+        points, weights, side = observations.sites.points, 1 / observations.noise, int(np.sqrt(count))
+        places = np.clip((points + 0.5) * side, 0, side - 1).astype(np.intp)
+        labels = places[:, 0] * side + places[:, 1]
+        columns = weights, weights * observations.values, *(weights * points.T)
+        sums = [np.bincount(labels, column).astype(float) for column in columns]
+    totals, *others = np.array(sums)[:, sums[0] > 0]
+    return totals, others[0] / totals, np.column_stack(others[1:]) / totals[:, None]
+
+
+def _neighbourhoods(points: Array) -> Indices:
+    if points.shape[1] == 1:
+        order = points[:, 0].argsort()
+        return np.vstack(
+            [
+                sliding_window_view(order, _SIZES[-1]),
+                sliding_window_view(order[::-1], _SIZES[-1])[: _SIZES[-1]],
+            ]
+        )
+    return KDTree(points).query(points, _SIZES[-1])[1]
+
+
+def _largest(numbers: Array) -> Indices:
+    return numbers.argpartition(-_VERIFIED, axis=None)[-_VERIFIED:]

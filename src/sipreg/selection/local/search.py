@@ -1,0 +1,154 @@
+"""Add lenses and fronts one at a time, while they raise the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from sipreg.covariances.charted import Charted
+from sipreg.data import Observations
+from sipreg.inference import Fit, Model, Scales
+from sipreg.selection.family import Family
+from sipreg.selection.likelihood import RATIO, Likelihood, Problem
+from sipreg.selection.local.details import Detail, MovingLens, numbered
+from sipreg.selection.local.family import ChartFamily
+from sipreg.selection.local.proposals import propose
+from sipreg.selection.noise import NoiseFamily, NoiseLevels
+from sipreg.selection.parameters import Normal, Values
+from sipreg.selection.priors import Prior
+from sipreg.selection.search import Optimum, climb
+
+_RATIO_PRIOR = Normal.scalar(-5.0, 5.0)
+_SWEEP = Normal.scalar(-2.0, 3.0)
+_LEAST_SCORE, _LEAST_SHARE = 3.0, 0.6  # A later proposal's |z|, and that over the best one's.
+_COST = 4.0  # Of a detail in log evidence, for having chosen its place among many.
+_MOST_DETAILS = (16, 6)  # By the number of features.
+_PATIENCE, _HOPELESS = 2, 2.0  # Details beyond the best so far, and the log evidence that they may lose.
+
+_evidence = attrgetter("log_evidence")
+
+
+class Trial(NamedTuple):
+    details: Sequence[Detail]
+    optimum: Optimum
+    log_evidence: float
+    noise_variance: float = 1.0
+    """As for `Charted`."""
+
+    @property
+    def covariance(self) -> Charted:
+        covariance = self.optimum.model().covariance
+        assert isinstance(covariance, Charted)
+        return replace(covariance, noise_variance=self.noise_variance)
+
+    def model(self) -> Model:
+        return replace(self.optimum.model(), covariance=self.covariance)
+
+    def start(self, **changes: float) -> Values:
+        """For another climb. Its log ratio counts from the typical one."""
+        values = self.optimum.values
+        return values | {RATIO: values[RATIO] - self.optimum.problem.typical_ratio} | _values(**changes)
+
+
+class Search(NamedTuple):
+    cells: Observations
+    noise: NoiseFamily
+    scales: Scales
+
+    def grow(self, *, rippling: bool) -> Trial:
+        """One step among many hardly raises the evidence until the others are in too, so this looks ahead."""
+        starts = [
+            _values(rate=rate, exponent=exponent, log_ratio=ratio)
+            for rate, exponent in ((0.5, 0.0), (2.0, 0.0), (3.5, -0.5))
+            for ratio in (-5.0, 0.0)
+        ]
+        best = current = plain = self.climb([], starts)
+        chirps: list[Trial] = []
+        while len(current.details) < min(_MOST_DETAILS[self._features - 1], len(best.details) + _PATIENCE):
+            proposals = propose(Fit(replace(current.model(), noise_field=None), self.cells))
+            least = max(
+                _LEAST_SCORE * bool(current.details), _LEAST_SHARE * max(score for score, _ in proposals)
+            )
+            if not (trials := [self._add(current, detail) for score, detail in proposals if score > least]):
+                break
+            chosen = max(trials, key=partial(_merit, current))
+            if current is plain and isinstance(chosen.details[0], MovingLens):
+                chirps = [trial for trial in trials if isinstance(trial.details[0], MovingLens)]
+            best, current = max(best, chosen, key=_evidence), chosen
+            if current.log_evidence < best.log_evidence - _HOPELESS:
+                break
+        if rippling and self._features == 1:
+            best = max([best, *map(self._ripple, chirps)], key=_evidence)
+        return best
+
+    def climb(self, details: Sequence[Detail], starts: Sequence[Values]) -> Trial:
+        return self._climb(details, ChartFamily(self._features, details, starts))
+
+    def with_seasons(self, trial: Trial, prior: Prior) -> Trial:
+        family = prior.with_seasons(
+            ChartFamily(self._features, trial.details, [trial.start()]), self.cells, _SWEEP
+        )
+        cells = self.cells.rescaled(trial.covariance.noise_factors(self.cells.sites.points, self.cells.noise))
+        return (
+            self._replace(cells=cells)
+            ._climb(trial.details, family)
+            ._replace(noise_variance=trial.noise_variance)
+        )
+
+    @property
+    def _features(self) -> int:
+        return self.cells.sites.points.shape[1]
+
+    def _add(self, earlier: Trial, detail: Detail) -> Trial:
+        """With the new detail in, the rest may be far smoother."""
+        slower = float(earlier.optimum.values["rate"][0]) - 1
+        smoother = [
+            earlier.start(rate=min(slower, rate), exponent=0.0, log_ratio=ratio)
+            for rate, ratio in ((3.0, 0.0), (0.5, 0.0), (0.5, -4.0))
+        ]
+        starts = [
+            old | numbered(new, len(earlier.details))
+            for old in (earlier.start(), *smoother)
+            for new in detail.starts
+        ]
+        return self._quietly([*earlier.details, detail], starts)
+
+    def _ripple(self, trial: Trial) -> Trial:
+        """A lens turns a chirp into a steady wave, about as quick as the radial part's own wiggles."""
+        typical = float(np.log(2) + trial.optimum.values["exponent"][0]) / 2
+        starts = [
+            trial.start(frequency=typical + shift, coherence=1.2, exponent=0.0, log_ratio=3.0)
+            for shift in np.arange(-1.0, 0.6, 0.25)
+        ]
+        return self._quietly(trial.details, starts)
+
+    def _quietly(self, details: Sequence[Detail], starts: Sequence[Values]) -> Trial:
+        """What passed for varying noise may be signal, so this first climbs with constant noise."""
+        quiet = self._replace(noise=NoiseLevels([], self._features)).climb(details, starts)
+        if not self.noise.priors:
+            return quiet
+        trial = self.climb(details, [quiet.start()])
+        if trial.model().noise_field is None:
+            return trial
+        return max(trial, self.climb(details, starts), key=_evidence)
+
+    def _climb(self, details: Sequence[Detail], family: Family) -> Trial:
+        problem = Problem(family, self.noise, self.scales, self.cells, _RATIO_PRIOR)
+        optimum = climb(problem, self.cells, None)
+        # A climb distrusts the likelihood more the more parameters there are, which would skew comparisons.
+        point = Likelihood(problem, self.cells).at(problem.parameters.pack(optimum.values))
+        evidence = optimum.log_evidence + (1 - optimum.trust) * point.log_likelihood
+        return Trial(details, optimum, evidence - _COST * len(details))
+
+
+def _merit(earlier: Trial, trial: Trial) -> float:
+    """A lens can stand in for a step or two, and worse, so it must gain more than a front."""
+    gain = trial.log_evidence - earlier.log_evidence
+    return gain / 2 if gain > 0 and isinstance(trial.details[-1], MovingLens) else gain
+
+
+def _values(**numbers: float) -> Values:
+    return {name: np.array([number]) for name, number in numbers.items()}
