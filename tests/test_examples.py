@@ -40,6 +40,7 @@ def test_example(name, printed, pictures, capsys, monkeypatch):
         ("README.md", "model"),
         ("docs/guide.md", "prior"),
         ("docs/optimisation.md", "study"),
+        ("docs/real-tables.md", "targets"),
         ("docs/maps.md", "averages"),
     ],
 )

@@ -96,3 +96,11 @@ def test_the_map_and_its_inverse_and_slope_agree(ends, softness, value):
     assert bounds.slope(latent) == pytest.approx(
         (bounds.apply(latent + 1e-5) - bounds.apply(latent - 1e-5)) / 2e-5, rel=1e-3
     )
+
+
+def test_a_target_of_zeros_and_ones_gives_its_probability(X):
+    y = np.random.default_rng(0).random(300) < expit(6 * (X[:, 0] - 0.5))
+    f = SIPRegressor(bounds=(0, 1)).fit(X, y).posterior(GRID)
+    (lower, upper), chances = f.interval(), expit(6 * (GRID[:, 0] - 0.5))
+    assert np.mean((chances > lower) & (chances < upper)) > 0.85
+    assert lower.min() >= 0

@@ -82,6 +82,8 @@ def test_a_hundred_levels_and_new_ones_are_covered():
         1,
     )
     assert np.sqrt(np.mean(known[0] ** 2)) < 0.2
+    reverse = SIPRegressor().fit(frame[::-1], model.y_train_[::-1])
+    assert_allclose(reverse.predict(frame), model.predict(frame), atol=1e-3)
     assert np.mean(np.abs(unseen[0]) < 2 * unseen[1]) > 0.9
 
 
@@ -89,6 +91,8 @@ def test_a_hundred_levels_and_new_ones_are_covered():
     ("cells", "message"),
     [
         ([f"sample {row}" for row in range(90)], "another value in nearly every row"),
+        (["31/01/2020", "01/02/2020"] * 45, "looks like numbers or dates"),
+        (["3,5", "4,25"] * 45, "looks like numbers or dates"),
         (["a"] * 7 + [None] + ["b"] * 82, "no value.* in row 7"),
         (["2024-01-31"] * 89 + ["2024-13-01"], "not a date .* in row 89"),
     ],
@@ -111,6 +115,8 @@ def test_dates_are_day_numbers_in_any_resolution_and_zone(reloaded):
         days[:, 0],
     ):
         assert_allclose(band(model, pd.DataFrame({"t": query})), band(plain, days), atol=1e-6)
+    with pytest.raises(ValueError, match="no time zone"):
+        model.predict(times.dt.tz_localize(None).to_frame("t"))
     daily, hourly = (
         model.posterior(pl.DataFrame({"t": times}), derivative=1, per=per) for per in (None, "hour")
     )

@@ -85,3 +85,11 @@ def test_a_refused_row_leaves_the_model_as_it_was():
     assert (model.predict(Z) == before).all()
     with pytest.raises(ValueError, match="give the new rows' noise_std"):
         SIPRegressor(1.5).fit(X, y, noise_std=0.1).partial_fit(X[:1], y[:1])
+
+
+def test_rows_far_beyond_the_range_are_learned_from():
+    X, y, _ = stream(1)
+    X[-1] = 50.0
+    assert_same_band(
+        SIPRegressor().fit(X[:-1], y[:-1]).partial_fit(X[-1:], y[-1:]), SIPRegressor().fit(X, y), X, 1e-9
+    )

@@ -76,3 +76,20 @@ def test_robust_rows_keep_their_known_errors():
     assert np.flatnonzero(SIPRegressor(noise="robust").fit(X, y, noise_std=stds).outliers_).tolist() == [0]
     with pytest.raises(ValueError, match="noise_cov"):
         SIPRegressor(noise="robust").fit(X, y, noise_cov=np.eye(120) + 1)
+
+
+@pytest.mark.parametrize("rows", [30, 100])
+def test_a_bad_last_row_is_found(rows):
+    X, found = np.linspace(0, 1, rows)[:, None], 0
+    for seed in range(6):
+        y = curve(X) + np.random.default_rng(seed).normal(0, 0.1, rows) + 3 * np.eye(rows)[-1]
+        found += SIPRegressor(noise="robust").fit(X, y).outliers_[-1]
+    assert found >= 5
+
+
+def test_values_beside_a_common_one_are_no_outliers():
+    random = np.random.default_rng(0)
+    y = np.round(random.normal(20, 0.4, 300)) + 50 * np.eye(300)[7]
+    model = SIPRegressor(noise="robust").fit(random.random((300, 1)), y)
+    assert np.flatnonzero(model.outliers_).tolist() == [7]
+    assert model.noise_std_ == pytest.approx(np.delete(y, 7).std(), rel=0.1)

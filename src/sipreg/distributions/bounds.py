@@ -4,6 +4,9 @@ g(z) = a + s [softplus((z − a) / s) − softplus((z − b) / s)]
 
 Within about s of a bound, a or b, it is exponential, and farther in it has slope 1. So a large s gives a
 logarithmic or logistic scale and a small one the plain scale, and no prediction ever grows exponentially.
+
+An s of 0 is for a target that is often on a bound. z is then the target itself, whose mean and spread are
+right as they stand, and only its quantiles are cut off.
 """
 
 from collections.abc import Callable
@@ -35,6 +38,8 @@ class Bounds:
         """g"""
         low, high = self.low - self.margin, self.high + self.margin
         softness, inside = self.softness, self.margin == 0
+        if not softness:
+            return np.clip(latent, self.low, self.high)
         if low == -np.inf:
             values = high - softness * np.logaddexp(0, (high - latent) / softness)
         else:
@@ -48,16 +53,20 @@ class Bounds:
 
     def invert(self, values: Array) -> Array:
         """g⁻¹, infinite beyond the bounds."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            below, above = (
-                np.log(-np.expm1(-np.maximum(gap + self.margin, 0) / self.softness))
-                for gap in (values - self.low, self.high - values)
-            )
-            latent = np.where(np.isinf(values), values, values + self.softness * (below - above))
+        latent = values
+        if self.softness:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                below, above = (
+                    np.log(-np.expm1(-np.maximum(gap + self.margin, 0) / self.softness))
+                    for gap in (values - self.low, self.high - values)
+                )
+                latent = np.where(np.isinf(values), values, values + self.softness * (below - above))
         return np.where(values < self.low, -np.inf, np.where(values > self.high, np.inf, latent))
 
     def slope(self, latent: Array) -> Array:
         """g′, as if it were not cut off."""
+        if not self.softness:
+            return np.ones_like(latent)
         above, below = latent - self.low + self.margin, self.high + self.margin - latent
         width = self.high - self.low + 2 * self.margin
         return expit(above / self.softness) * expit(below / self.softness) * -np.expm1(-width / self.softness)
@@ -122,7 +131,11 @@ class BoundedMixture(Mixture):
 
     @cached_property
     def _moments(self) -> Array:
-        return self._average(self.bounds.apply)
+        return (
+            self._average(self.bounds.apply)
+            if self.bounds.softness
+            else np.array([self.latent.mean, self.latent.std])
+        )
 
     def _average(self, function: Callable[[Array], Array]) -> Array:
         """(2, M): mean and std, by Gauss–Hermite quadrature over the one Student t that matches the mixture."""

@@ -1,18 +1,18 @@
 """A categorical feature as columns of zeros and ones, in which all levels are about equally far apart.
 
-A few levels get a column each. Many share 32 columns, of which each level marks half at random. Either way
+A few levels get a column each. Many share 64 columns, of which each level marks half at random. Either way
 every level's code has the same sum, and a level that was never seen lies off that plane, where no data are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import TINY, Array
 
 UNSEEN = -1
-_MOST_COLUMNS = 32
+_MOST_COLUMNS = 64
 _UNSEEN_DISTANCE = 0.6  # From the plane. It widens the band by about the target's standard deviation.
 
 
@@ -29,6 +29,16 @@ class Category:
             return cls(feature, levels, np.eye(len(levels)))
         marks = np.tile(np.arange(_MOST_COLUMNS) % 2.0, (len(levels), 1))
         return cls(feature, levels, np.random.default_rng(0).permuted(marks, axis=1))
+
+    def ranked(self, places: Array, others: Array) -> "Category":
+        """With shared columns dealt out by what the other features hold, and so not by the order of the rows."""
+        if len(self.levels) <= _MOST_COLUMNS:
+            return self
+        marks = (
+            1 + np.sin((others - others.mean(axis=0)) / (others.std(axis=0) + TINY) + 1).sum(axis=1) / np.pi
+        )
+        keys = np.bincount(places.astype(np.intp), marks).round(6)
+        return replace(self, codes=self.codes[keys.argsort(kind="stable").argsort()])
 
     def places(self, labels: list[str]) -> Array:
         """Each label's index among the levels, or `UNSEEN`."""

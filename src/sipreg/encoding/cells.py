@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from sipreg.arrays import Array, Indices
-from sipreg.encoding.times import to_days
+from sipreg.encoding.times import span_in_days, to_days
 from sipreg.errors import RowError
 
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d(-\d\d|\s*$)")
 
 
 class Cells(NamedTuple):
@@ -26,6 +26,7 @@ class Cells(NamedTuple):
     values: NDArray[Any]
     categorical: bool = False
     """Whether its own type says so."""
+    zone: str | None = None
 
     def kind(self) -> str:
         """Which most cells hold: "number", "date" or "label"."""
@@ -54,9 +55,12 @@ class Cells(NamedTuple):
             return np.array(numbers, float)
         cell = cells[row := numbers.index(None)]
         if not isinstance(cell, str | date):
-            float(cell)  # Its TypeError names the type.
+            raise TypeError(
+                f"{self.subject} has a {type(cell).__name__}; each argument must be a string, date or number."
+            )
         wanted = "a date such as 2024-01-31" if dates else "numeric"
-        raise RowError(f"{self.subject} is not {wanted} in row {{rows}}: it has {cell!r}.", [row])
+        advice = "" if dates else " If it holds categories, name it in categorical."
+        raise RowError(f"{self.subject} is not {wanted} in row {{rows}}: it has {cell!r}.{advice}", [row])
 
     def labels(self) -> tuple[list[str], Indices]:
         """The distinct labels in order of appearance, and each row's place among them."""
@@ -89,7 +93,9 @@ def _from_series(series: nw.Series[Any]) -> Cells:
     subject, values = f"Column {series.name!r} of X", series.to_numpy()
     if values.dtype.kind == "O" and series.null_count():
         raise RowError(f"{subject} has no value (NaN) in row {{rows}}.", series.is_null().arg_true()[:1])
-    return Cells(subject, values, series.dtype in (nw.Categorical, nw.Enum))
+    return Cells(
+        subject, values, series.dtype in (nw.Categorical, nw.Enum), getattr(series.dtype, "time_zone", None)
+    )
 
 
 def _label(cell: Any) -> str:
@@ -98,6 +104,8 @@ def _label(cell: Any) -> str:
 
 
 def _number(cell: Any) -> float | None:
+    if isinstance(cell, timedelta):
+        return span_in_days(cell)
     with suppress(ValueError, TypeError):
         return np.nan if cell is None else float(cell)
     return None
@@ -106,9 +114,10 @@ def _number(cell: Any) -> float | None:
 def _day(cell: Any) -> float | None:
     if isinstance(cell, np.datetime64):
         return float(to_days(np.array([cell]))[0])
+    cell = getattr(cell, "start_time", cell)  # Of a pandas period.
     if isinstance(cell, date) or (isinstance(cell, str) and _ISO_DATE.match(cell)):
         with suppress(ValueError):
-            time = datetime.fromisoformat(str(cell).strip())
+            time = datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", str(cell).strip()))
             since = time.replace(tzinfo=time.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
             return since.days + (since.seconds + since.microseconds / 1e6) / 86_400
     return None

@@ -4,6 +4,7 @@ read    gives (N, D) numbers, one column for each of the user's: days for a date
 expand  gives (N, ≥ D) features. Each column keeps its place, and what more it needs goes at the end
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from sipreg.encoding.cells import Cells
 from sipreg.encoding.globe import Globe
 from sipreg.encoding.times import DAYS, span_in_days
 
+_NUMBER_OR_DATE = re.compile(r"\s*([-+]?[\d.]+(,\d+|(,\d+)?\s?%)?|\d+[-/.]\d+[-/.]\d+( [\d:]+)?)\s*")
 _FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE = 20, 0.8
 
 
@@ -36,6 +38,8 @@ class Columns:
     categories: list[Category] = field(default_factory=list)
     globe: Globe | None = None
     periods: dict[int, list[float]] = field(default_factory=dict)
+    zoned: list[int] = field(default_factory=list)
+    """The dates that had a time zone other than UTC."""
 
     @classmethod
     def find(
@@ -45,7 +49,7 @@ class Columns:
         columns = cls(len(names))
         if declared.categorical is not None or not isinstance(table, np.ndarray):
             table = as_cells(table)
-            labelled = _features("categorical", declared.categorical, names)
+            labelled = named_features("categorical", declared.categorical, names)
             kinds = ["label" if index in labelled else cells.kind() for index, cells in enumerate(table)]
             categories = [
                 _category(index, table[index], declared=index in labelled)
@@ -55,9 +59,17 @@ class Columns:
             columns = cls(
                 len(names), [index for index, kind in enumerate(kinds) if kind == "date"], categories
             )
+            columns = replace(
+                columns, zoned=[index for index in columns.dates if table[index].zone not in (None, "UTC")]
+            )
         X = columns.read(table)
+        if columns.categories:
+            numeric = np.nan_to_num(X * ~np.isin(np.arange(len(names)), columns.discrete))
+            columns = replace(
+                columns, categories=[own.ranked(X[:, own.feature], numeric) for own in columns.categories]
+            )
         if declared.coordinates is not None:
-            pair = _features("coordinates", declared.coordinates, names)
+            pair = named_features("coordinates", declared.coordinates, names)
             if len(set(pair) - {*columns.dates, *columns.discrete}) != 2 or len(pair) != 2:
                 raise ValueError("coordinates must be two numeric features: longitude, and then latitude.")
             columns = replace(columns, globe=Globe.around(np.nan_to_num(X), *pair))
@@ -76,6 +88,10 @@ class Columns:
             if index in categories:
                 labels, places = cells.labels()
                 X[:, index] = categories[index].places(labels)[places]
+            elif index in self.zoned and cells.values.dtype.kind == "M" and cells.zone is None:
+                raise ValueError(
+                    f"{cells.subject} has no time zone, but the model was fitted to times with one."
+                )
             else:
                 X[:, index] = cells.numbers(dates=index in self.dates)
         return X
@@ -145,7 +161,7 @@ class Columns:
             period = {likely[0]: period}
         periods = {}
         for key, given in period.items():
-            [feature] = _features("period", key, names)
+            [feature] = named_features("period", key, names)
             if feature in self.without_slopes:
                 raise ValueError(f"{names[feature]!r} can have no period: it is a category or a coordinate.")
             listed = given if isinstance(given, list | tuple | np.ndarray) and len(given) else [given]
@@ -184,10 +200,15 @@ def _category(feature: int, cells: Cells, *, declared: bool) -> Category:
             f"{cells.subject} is not numeric, and has another value in nearly every row, such as {levels[0]!r}. "
             "Leave it out, or convert it to numbers or dates."
         )
+    if not (declared or cells.categorical) and all(map(_NUMBER_OR_DATE.fullmatch, levels)):
+        raise ValueError(
+            f"{cells.subject} is text that looks like numbers or dates, such as {levels[0]!r}. "
+            "Convert it, or name it in categorical."
+        )
     return Category.of(feature, levels)
 
 
-def _features(parameter: str, keys: Any, names: Sequence[str]) -> list[int]:
+def named_features(parameter: str, keys: Any, names: Sequence[str]) -> list[int]:
     keys = [] if keys is None else [keys] if isinstance(keys, str | Integral) else keys
     known: dict[Any, int] = {
         **{index: index for index in range(len(names))},

@@ -69,10 +69,10 @@ def bounded_function(
         raise ValueError("A target with bounds has only first derivatives.")
     noise = fitted.posterior.noise_variance(fitted.locate(X)[0]) * fitted.new_noise(X).variances
 
+    blur = fitted.units.spread * np.sqrt(noise) if bounds.softness else None
+
     def values(part: str | None) -> BoundedPrediction:
-        return BoundedPrediction(
-            fitted.latent_function(X, part=part), bounds, fitted.units.spread * np.sqrt(noise)
-        )
+        return BoundedPrediction(fitted.latent_function(X, part=part), bounds, blur)
 
     def expected(part: str | None) -> Array:
         return (
@@ -97,4 +97,4 @@ def bounded_function(
     combined = Prediction(posterior, Query(sites, weights * gains), doubts, factor, weights @ shift)
     if doubt.any() or weights.min() < 0 or not np.allclose(weights.sum(axis=1), 1):
         return combined
-    return BoundedPrediction(combined, Bounds(bounds.low, bounds.high, 1e-9 * bounds.softness, bounds.margin))
+    return BoundedPrediction(combined, Bounds(bounds.low, bounds.high, 0.0))

@@ -17,9 +17,11 @@ from sipreg.selection.choice import choose_fits
 from sipreg.selection.priors import Prior
 
 _ROWS_TO_CHOOSE_A_SCALE = 300
+_MOST_ON_A_BOUND = 0.02  # More would be a second hump in the latent noise, and bias the mean.
 _LEAST_MARGIN = 0.05  # Of the median distance from the bounds.
 _MOST_ROWS_ALWAYS_RELEARNED = 200
 _GROWTH_BEFORE_RELEARNING = 1.25
+_FARTHEST = 2.0  # In ranges of a feature. What was learned says nothing of rows beyond that.
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Learner:
         """With the scale, from logarithmic to plain, on which a sample of the rows is most probable."""
         y = training.y[training.variances < np.inf]
         distances = np.minimum(y - low, high - y)
-        inside = distances[distances > 0] if distances.any() else np.array([min(high - low, 1.0)])
+        if np.mean(distances == 0) > _MOST_ON_A_BOUND:
+            return replace(self, encoding=replace(self.encoding, bounds=Bounds(low, high, 0.0)))
+        inside = distances[distances > 0]
         typical = float(np.median(inside))
         margin = 0.0 if distances.all() else max(float(inside.min()) / 2, _LEAST_MARGIN * typical)
         learners = [
@@ -82,6 +86,10 @@ def extend(learner: Learner, fitted: Fitted, training: Training) -> Fitted | Non
     if now[before == 0].any() or not (learned or np.allclose(stretches, stretches[:1], rtol=1e-9)):
         return None  # Where the features' ranges are part of the model, they must be those of all rows.
     rows = encoded.rows(fitted.units)
+    known, added = rows.sites.points[:earlier], rows.sites.points[earlier:size]
+    beyond = max((added - known.max(axis=0)).max(), (known.min(axis=0) - added).max())
+    if learned and max(beyond, stretches.max(initial=0)) > _FARTHEST:
+        return None
     if rows.noise.ndim > 1 or (rows.counted[:earlier] != fitted.rows.counted[:earlier]).any():
         fits = [Fit(fit.model, rows.merged) for fit in fitted.posterior.fits]
     elif len(new := earlier + np.flatnonzero(rows.counted[earlier:size])):

@@ -100,7 +100,10 @@ class Training:
         """About `count` of the rows that have weight, spread evenly over the target's values."""
         rows = np.lexsort((self.X[:, 0], self.y))
         rows = rows[self.variances[rows] < np.inf]
-        rows = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(np.intp)]
+        return self.subset(rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(np.intp)])
+
+    def subset(self, rows: Indices) -> "Training":
+        """Of the values alone, at full trust."""
         noise = self.noise[rows] if self.noise.ndim == 1 else self.noise[np.ix_(rows, rows)]
         return Training(self.X[rows], self.y[rows], noise, self.noise_known)
 

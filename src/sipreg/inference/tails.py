@@ -33,6 +33,8 @@ class Verdict(NamedTuple):
     """(N,): the factor on each row's precision."""
     dof: float
     """ν"""
+    errors: Array
+    """(N,): the held-out errors of the rows that were judged, and 0 for the others."""
 
 
 def judge(fit: Fit, rows: Rows, variances: Array) -> Verdict:
@@ -41,14 +43,16 @@ def judge(fit: Fit, rows: Rows, variances: Array) -> Verdict:
     judged = rows.sites.is_value & (variances > 0) & (variances < np.inf) & np.isfinite(squares)
     trust = np.ones(len(rows))
     if judged.any():
-        z = errors[judged] / np.sqrt(squares[judged] + _ROUNDING**2)
+        # Where many rows share one value their errors are tiny, and any other value would seem gross.
+        step = _step_from_mode(rows.values[judged])
+        z = errors[judged] / np.sqrt(squares[judged] + max(step, _ROUNDING) ** 2)
         z -= np.median(z)  # Outliers on one side pull the whole fit their way.
         sample = np.sort(z)[:: 1 + len(z) // _MOST_ROWS]
-        spread = max(float(np.median(np.abs(sample))) / 0.6745, 0.05)
+        spread = max(float(np.median(np.abs(sample))) / 0.6745, 3.0 if step else 0.05)
         tails = max((_Tails(sample, dof, spread) for dof in _DOFS), key=lambda tails: tails.score)
         trust[judged] = np.where(tails.gross(z) > 0.5, 0.0, tails.precisions(z).round(6))
-        return Verdict(trust, tails.dof if tails.dof < _NORMAL else np.inf)
-    return Verdict(trust, np.inf)
+        return Verdict(trust, tails.dof if tails.dof < _NORMAL else np.inf, np.where(judged, errors, 0.0))
+    return Verdict(trust, np.inf, np.zeros(len(rows)))
 
 
 def at_full_trust(mixture: Mixture, fit: Fit, noise: Array, trust: Array) -> Mixture:
@@ -87,6 +91,14 @@ class _Tails:
             log_student_density(z / self._scale, self.dof) - np.log(self._scale),
             log_student_density(z / self._width, 1.0) - np.log(self._width),
         )
+
+
+def _step_from_mode(values: Array) -> float:
+    """The typical distance from a value that a third of the rows share, or 0 if there is none."""
+    distinct, counts = np.unique(values, return_counts=True)
+    distances = np.abs(values - distinct[counts.argmax()])
+    others = distances[distances > 0]
+    return float(np.median(others)) if len(others) > 1 and counts.max() > max(2, len(values) / 3) else 0.0
 
 
 def _held_out_errors(fit: Fit, rows: Rows, variances: Array) -> tuple[Array, Array]:
