@@ -94,3 +94,12 @@ def test_derivatives_of_the_terms_match_differences(term):
 def test_bad_periods_are_explained(period, message):
     with pytest.raises(ValueError, match=message):
         SIPRegressor(period=period).fit(np.arange(40.0).reshape(20, 2), np.arange(20))
+
+
+def test_noise_that_follows_the_season_is_forecast(solver, reloaded):
+    x = np.arange(800.0)[:, None]
+    stds = 0.3 * np.exp(0.8 * np.cos(2 * np.pi * x[:, 0] / 200))
+    y = np.sin(2 * np.pi * x[:, 0] / 200) + np.random.default_rng(0).normal(0, stds)
+    model = reloaded(SIPRegressor(period=200, solver=solver).fit(x[:600], y[:600]))
+    noise = np.sqrt(model.predictive(x[600:]).std ** 2 - model.posterior(x[600:]).std ** 2)
+    assert_allclose(noise, stds[600:], rtol=0.3)

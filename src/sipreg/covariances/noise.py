@@ -1,11 +1,13 @@
 """Noise fields: a learned factor on the noise variance at each site."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sipreg.arrays import Array, Indices
+from sipreg.covariances.seasons import Pattern
 from sipreg.covariances.warps import Warp
 from sipreg.data import Sites
 
@@ -36,16 +38,23 @@ class NoiseByOrder(NoiseField):
 
 @dataclass(frozen=True)
 class NoiseTrend(NoiseField):
-    """The noise's log standard deviation: linear in the squashed features, plus a few cosines of each."""
+    """The noise's log standard deviation: linear in the squashed features, plus a few cosines of each.
+
+    It may also follow the seasons.
+    """
 
     warp: Warp
     slopes: Array
     waves: Array
     """(D, waves)"""
+    seasons: Sequence[tuple[Pattern, Array]] = ()
+    """Each with the coefficients of its harmonics."""
 
     def factors(self, sites: Sites) -> Array:
         squashed = self.warp.squashed(sites.points)
         logs = np.einsum("nd,d->n", squashed[0], self.slopes)
         if self.waves.any():
             logs += np.einsum("ndk,dk->n", self.warp.waves(squashed, self.waves.shape[1])[0], self.waves)
+        for pattern, coefficients in self.seasons:
+            logs += np.einsum("nj,j->n", pattern.harmonics(Sites(sites.points)), coefficients)
         return np.exp(2 * np.clip(logs, -_WIDEST_LOG, _WIDEST_LOG))

@@ -8,7 +8,7 @@ anomalies  each cycle's brief departures from the pattern. Otherwise they would 
 sweep      the trend's longest curve. One law cannot fit both that and its wiggles, and forecasts need both
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
 
@@ -20,6 +20,9 @@ from sipreg.data import Order, Sites
 from sipreg.linalg import matmul
 
 SEASON_SMOOTHNESS = 1.5
+
+Periods = Mapping[int, Sequence[float]]
+"""Those along each feature that has any."""
 
 
 @dataclass(frozen=True)

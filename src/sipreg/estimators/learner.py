@@ -33,17 +33,26 @@ class Learner:
     prior: Callable[[Observations, Training, Units, Columns], Prior]
     solver: str
 
-    def learn(self, training: Training, peers: Sequence[Fit] = (), *, may_vary: bool = True) -> Fitted:
-        """`peers` are fits of other targets. Without `may_vary` the noise is the same everywhere."""
-        encoded, columns = self.encoding.encode(training), self.encoding.columns
-        units = self.measure(encoded, columns)
+    def learn(self, training: Training, peers: Sequence[Fit] = (), *, plain: bool = False) -> Fitted:
+        """`peers` are fits of other targets. If `plain`, the noise and the scale are the same everywhere."""
+        encoded = self.encoding.encode(training)
+        units = self.measure(encoded, self.encoding.columns)
         rows = encoded.rows(units)
-        prior = self.prior(rows.merged, encoded, units, columns)
-        if columns.periods or not may_vary:
-            periods = {d: [period / units.lengths[d] for period in own] for d, own in columns.periods.items()}
-            prior = replace(prior, periods=periods, varying=prior.varying if may_vary else None)
+        prior = self.prior_for(rows.merged, encoded, units, plain=plain)
         posterior = Posterior(choose_fits(prior, self.solver, rows.merged, peers))
         return Fitted(self.encoding, training, units, rows, posterior, len(training.y))
+
+    def prior_for(
+        self, observations: Observations, encoded: Training, units: Units, *, plain: bool = False
+    ) -> Prior:
+        columns = self.encoding.columns
+        periods = {d: [period / units.lengths[d] for period in own] for d, own in columns.periods.items()}
+        return replace(
+            self.prior(observations, encoded, units, columns),
+            periods=periods,
+            noise_periods=periods,
+            plain=plain,
+        )
 
     def within(self, low: float, high: float, training: Training) -> "Learner":
         """With the scale, from logarithmic to plain, on which a sample of the rows is most probable."""
@@ -61,7 +70,7 @@ class Learner:
         sample = training.sample(_ROWS_TO_CHOOSE_A_SCALE)
         return max(
             learners,
-            key=lambda learner: _evidence(replace(learner, solver="dense").learn(sample, may_vary=False)),
+            key=lambda learner: _evidence(replace(learner, solver="dense").learn(sample, plain=True)),
         )
 
 

@@ -23,12 +23,10 @@ _SUSPECT, _GROSS = 2e-3, 2e-4  # The chance of an error so large.
 def learn_robustly(learner: Learner, training: Training) -> Fitted:
     if training.noise.ndim > 1:
         raise ValueError("noise='robust' cannot be combined with noise_cov.")
-    # At first the noise may not vary, since it would swell around the outliers. And known errors are at first
+    # At first neither noise nor scale may vary, since they would fit the outliers. And known errors are at first
     # only relative, or the function would bend to meet them.
     known = training.noise_known and not training.noise.all()
-    first = learner.learn(
-        replace(training, noise_known=known, trust=np.ones(len(training.y))), may_vary=False
-    )
+    first = learner.learn(replace(training, noise_known=known, trust=np.ones(len(training.y))), plain=True)
     fitted, verdict = _settle(learner, training, _judge(first).trust)
 
     # Among few rows, one outlier at an edge can teach the model to expect it. So try without the worst.

@@ -15,7 +15,7 @@ from sipreg.errors import BreakdownError
 from sipreg.inference import Fit, Model
 from sipreg.selection.local import with_local_scale
 from sipreg.selection.priors import Prior
-from sipreg.selection.season_choice import fit_with_fixed_seasons
+from sipreg.selection.season_choice import drifts, fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
 from sipreg.selection.spatial import MAP_FEATURES
 from sipreg.solvers.dense import DenseSolver, require_dense_memory
@@ -115,13 +115,17 @@ def _low_rank_model(
 
 
 def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusals: dict[str, str]) -> Fit:
-    """Only the low-rank solver keeps the pattern's drift and anomalies, so it comes first."""
-    others = [name for name in ("filter", "vecchia") if name not in refusals and solver in ("auto", name)]
+    """Only the low-rank solver keeps the pattern's drift and anomalies, so it comes first.
+
+    Anomalies would make the filter's one law far too steep at long range, while the Vecchia solver's can bend.
+    """
+    order = ("filter", "vecchia") if len(prior.filter_regularities) == 1 else ("vecchia", "filter")
+    others = [name for name in order if name not in refusals and solver in ("auto", name)]
     if solver in others or "lowrank" in refusals:
         model = max(prior.learn(observations, 1000), key=lambda model: model.share)
     else:
         model, enough = _low_rank_model(prior, observations, 1000, 2000)
-        if not others or observations.sites.points.shape[1] > _MOST_NEIGHBOUR_FEATURES:
+        if not others or drifts(model) or observations.sites.points.shape[1] > _MOST_NEIGHBOUR_FEATURES:
             return Fit(model, observations)
         if enough and not _leaves_structure(fit := Fit(model, observations)):
             return fit

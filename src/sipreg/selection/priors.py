@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from sipreg.covariances import Covariance
+from sipreg.covariances.seasons import Periods
 from sipreg.data import Observations
 from sipreg.inference import Model, Scales
 from sipreg.selection.family import Family
 from sipreg.selection.layout import Layout
 from sipreg.selection.noise import NoiseFamily, VaryingNoise
 from sipreg.selection.parameters import Normal
-from sipreg.selection.seasons import Periods, SeasonalFamily
+from sipreg.selection.seasons import SeasonalFamily
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Prior(ABC):
     varying: str | None
     """Whether to learn a noise field on evidence ("auto") or in any case ("varying")."""
     periods: Periods = field(default_factory=dict, kw_only=True)
+    noise_periods: Periods = field(default_factory=dict, kw_only=True)
+    """They stay when a trend is fitted without its seasons."""
+    plain: bool = field(default=False, kw_only=True)
+    """Whether neither the noise nor the scale may vary, in a first look at the rows."""
 
     @abstractmethod
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
@@ -44,9 +49,15 @@ class Prior(ABC):
         return SeasonalFamily(trend, self.periods, observations, sweep) if self.periods else trend
 
     def may_vary(self, observations: Observations) -> bool:
-        return self.varying == "varying" or (self.varying == "auto" and not observations.coarse)
+        return not self.plain and (
+            self.varying == "varying" or (self.varying == "auto" and not observations.coarse)
+        )
 
     def noise(self, observations: Observations, layout: Layout | None = None) -> NoiseFamily:
         if not self.may_vary(observations):
             return self.levels
-        return VaryingNoise(layout or Layout(observations, isotropic=False), optional=self.varying == "auto")
+        return VaryingNoise(
+            layout or Layout(observations, isotropic=False),
+            self.noise_periods,
+            optional=self.varying == "auto",
+        )

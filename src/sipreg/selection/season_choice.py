@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sipreg.arrays import TINY, Array
-from sipreg.covariances.seasons import Pattern
+from sipreg.covariances.seasons import Fading, Pattern
 from sipreg.data import Observations
 from sipreg.inference import Fit, Model
 from sipreg.solvers import make_solver
@@ -15,7 +15,20 @@ from sipreg.solvers.season_terms import FixedSeasons
 
 _FAINTEST_HARMONIC = 0.05  # Its variance, over that of the error with which all rows could measure it.
 _SAMPLED_ROWS = 1000
+_NOTABLE_DRIFT = 0.1
 _LEAST_NOISE_SHARE = 1e-4  # Of the greatest variance, for exact rows.
+
+
+def drifts(model: Model) -> bool:
+    """Whether a pattern changes across the data by a notable share of the noise and the anomalies."""
+    middle, end = np.zeros((1, 1)), np.full((1, 1), 0.5)
+    noise = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
+    for season in model.seasons:
+        pattern, anomalies = season.pattern, season.anomalies.variance if season.anomalies else 0.0
+        change = 1 - Fading(0, 1.0, pattern.length).block(middle, end).item()
+        if change * pattern.variance * pattern.shares.sum() > _NOTABLE_DRIFT * (noise + anomalies):
+            return True
+    return False
 
 
 def fit_with_fixed_seasons(

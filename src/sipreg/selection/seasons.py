@@ -8,21 +8,18 @@ duration   their length: from the data's spacing, below which they are noise, to
 sweep      its log variance
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
 
 from sipreg.arrays import Array
 from sipreg.covariances import Covariance
-from sipreg.covariances.seasons import Fading, Pattern, Season
+from sipreg.covariances.seasons import Fading, Pattern, Periods, Season
 from sipreg.data import Observations, Sites
 from sipreg.selection.family import Derivatives, Expansion, Family, along
 from sipreg.selection.likelihood import RATIO
 from sipreg.selection.parameters import Normal, Values
-
-Periods = Mapping[int, Sequence[float]]
-"""Those along each feature that has any."""
 
 _HARMONICS = np.arange(1.0, 25.0)
 _LONGEST_ANOMALY = 1 / 8  # Of a period.

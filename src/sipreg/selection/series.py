@@ -9,6 +9,7 @@ from sipreg.arrays import TINY
 from sipreg.covariances import Covariance, PowerLaw
 from sipreg.covariances.charted import Charted
 from sipreg.covariances.noise import NoiseField
+from sipreg.covariances.seasons import Periods
 from sipreg.data import Observations, Query, Sites
 from sipreg.data.observations import Repeats
 from sipreg.inference import Fit, Model
@@ -19,6 +20,7 @@ from sipreg.selection.priors import Prior
 from sipreg.solvers import DenseSolver
 
 _FEWEST_ROWS, _SAMPLED_ROWS = 20, 500
+_GOLDEN = (np.sqrt(5) - 1) / 2
 _SCORING_STEPS = 12
 _NOISE_FIELD_COST = 14.0  # In log likelihood. Constant noise passes it about once in a thousand series.
 
@@ -28,7 +30,7 @@ def fit_series(prior: Prior, observations: Observations, charted: Charted | None
     fit = _best_regularity(prior, observations, charted)
     if (
         prior.may_vary(observations)
-        and (field := _noise_field(fit, optional=prior.varying == "auto")) is not None
+        and (field := _noise_field(fit, prior.noise_periods, optional=prior.varying == "auto")) is not None
     ):
         guess = float(np.log(fit.nodes.ratios) @ fit.weights)
         return Fit(replace(fit.model, noise_field=field, log_ratio=guess), observations)
@@ -79,19 +81,21 @@ def series_log_likelihood(fit: Fit) -> float:
     )
 
 
-def _noise_field(fit: Fit, *, optional: bool) -> NoiseField | None:
+def _noise_field(fit: Fit, periods: Periods, *, optional: bool) -> NoiseField | None:
     """From a sample of the residuals, each over its own variance."""
     x, y, variances = fit.solver.observations.ascending
     if fit.fits_exactly or fit.edf > len(x) / 2 or len(x) < _FEWEST_ROWS:
         return None
-    rows = slice(None, None, 1 + len(x) // _SAMPLED_ROWS)
+    rows = np.unique(
+        (np.arange(_SAMPLED_ROWS) * _GOLDEN % 1 * len(x)).astype(np.intp)
+    )  # Out of step with any period.
     sites, y, variances, node = Sites(x[rows, None]), y[rows], variances[rows], fit.weights.argmax()
     means, explained = (part[node] for part in fit.conditional.moments(Query(sites)))
     noise = fit.nodes.ratios[node] * variances
     squares = (y - means) ** 2 / np.maximum(noise - explained, 1e-3 * noise)
 
     layout = Layout(Observations(sites, y, variances, Repeats.none(len(y))), isotropic=False)
-    family = VaryingNoise(layout, optional=False)
+    family = VaryingNoise(layout, periods, optional=False)
     parameters, by_name = Parameters(family.priors), family.terms(sites)
     terms = np.vstack([by_name[name] for name in parameters.free]) * parameters.stds[:, None]
     terms -= terms.mean(axis=1, keepdims=True)

@@ -38,7 +38,7 @@ class SIPPrior(Prior):
 
     @property
     def may_be_local(self) -> bool:
-        return self.regularity is None and self.scaling == "auto"
+        return self.regularity is None and self.scaling == "auto" and not self.plain
 
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
         features, layout = observations.sites.points.shape[1], None

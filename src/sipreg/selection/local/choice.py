@@ -62,6 +62,8 @@ def _is_eligible(fit: Fit, observations: Observations) -> bool:
         and noise.ndim == 1
         and bool(noise.all())
         and not fit.fits_exactly
+        # The noise of counts varies, unmodelled, and would pass for detail.
+        and not (observations.coarse and fit.edf < len(points) / 2)
         and fit.model.fixed_seasons is None  # Else the trend had its turn.
         and all(len(np.unique(column)) >= _FEWEST_LEVELS for column in points[:: 1 + len(points) // 997].T)
     )
