@@ -1,13 +1,19 @@
-"""Products, roots and distances of row-major matrices."""
+"""Products, roots and distances of row-major matrices, on the host or on a device."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import psutil
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 
-from sipreg.arrays import Array, Indices
+from sipreg.arrays import Array, Indices, blocks
+from sipreg.linalg.device_array import DeviceArray, namespace, wrap
+from sipreg.linalg.devices import Device, placed, zeros
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
+_STRIP_ROWS = 2048  # Enough for a GPU's products to reach full speed.
 
 
 def _column_major(matrix: Array) -> tuple[Array, bool]:
@@ -16,29 +22,89 @@ def _column_major(matrix: Array) -> tuple[Array, bool]:
 
 
 def matmul(left: Array, right: Array, factor: float = 1.0) -> Array:
-    """factor · left @ right, for two matrices."""
+    """factor · left @ right, for two matrices. It is on a device if both are."""
+    if isinstance(left, DeviceArray) or isinstance(right, DeviceArray):
+        product = left @ right
+        return product if factor == 1 else np.multiply(product, factor, out=product)
     (first, flip_first), (second, flip_second) = _column_major(right), _column_major(left)
     return blas.dgemm(factor, first, second, trans_a=flip_first, trans_b=flip_second).T
 
 
 def add_product(target: Array, left: Array, right: Array, factor: float = 1.0) -> None:
-    """target += factor · left @ right, in place. `target` is C-contiguous."""
-    assert target.flags.c_contiguous
-    if target.size and len(right):
+    """target += factor · left @ right, in place. On the host, `target` is C-contiguous."""
+    if isinstance(target, DeviceArray):
+        if len(target) and len(right):
+            target.tensor.addmm_(target.operand(left), target.operand(right), alpha=float(factor))
+    elif isinstance(left, DeviceArray) or isinstance(right, DeviceArray):
+        target += np.asarray(matmul(left, right, factor))
+    elif target.size and len(right):
+        assert target.flags.c_contiguous
         (first, flip_first), (second, flip_second) = _column_major(right), _column_major(left)
         blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
 
 
 def add_gram(upper: Array, rows: Array) -> None:
-    """upper += rows @ rowsᵀ, in place and in the upper triangle only."""
-    if rows.size:
+    """upper += rows @ rowsᵀ, in place. Only the upper triangle is sure to be updated."""
+    if isinstance(rows, DeviceArray):
+        add_product(upper, rows, rows.T)
+    elif rows.size:
         blas.dsyrk(1.0, rows.T, 1.0, upper.T, trans=True, lower=True, overwrite_c=True)
 
 
-def solve_lower(lower: Array, columns: Array) -> None:
-    """columns ← lower⁻¹ columns, in place."""
-    if columns.size:
-        blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=True, overwrite_b=True)
+def diagonal_strips(upper: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of rows, each with a view of them from the diagonal on."""
+    for rows in blocks(len(upper), _STRIP_ROWS):
+        yield rows, upper[rows, rows.start :]
+
+
+def mirrored(upper: Any) -> Any:
+    """The symmetric tensor of a triangle on a device."""
+    return namespace().triu(upper.tensor) + namespace().triu(upper.tensor, k=1).mT
+
+
+def symmetric_product(upper: Array, columns: Array) -> Array:
+    """A symmetric matrix times a few columns, on the host. Only the upper triangle is read."""
+    if not isinstance(upper, DeviceArray):
+        return blas.dsymm(1.0, upper.T, columns, lower=True)
+    factors = wrap(upper.operand(columns))
+    total = np.zeros_like(factors)
+    for rows, strip in diagonal_strips(upper):
+        tile, rest = strip[:, : len(strip)], strip[:, len(strip) :]
+        add_product(total[rows], wrap(mirrored(tile)), factors[rows])
+        add_product(total[rows], rest, factors[rows.stop :])
+        add_product(total[rows.stop :], rest.T, factors[rows])
+    return np.asarray(total)
+
+
+def subtract_symmetrised(upper: Array, left: Array, right: Array) -> None:
+    """upper −= left @ rightᵀ + right @ leftᵀ, in place. Only the upper triangle is sure to be updated."""
+    if not isinstance(upper, DeviceArray):
+        blas.dsyr2k(-1.0, left, right, 1.0, upper.T, lower=True, overwrite_c=True)
+        return
+    first, second = (wrap(upper.operand(np.hstack(pair))) for pair in ((left, right), (right, left)))
+    for rows, strip in diagonal_strips(upper):
+        add_product(strip, first[rows], second[rows.start :].T, -1.0)
+
+
+def solve_lower(lower: Array, columns: Array, *, transposed: bool = False) -> None:
+    """columns ← lower⁻¹ columns, or lower⁻ᵀ columns, in place. Only the lower triangle is read."""
+    if 0 in columns.shape:
+        return
+    if isinstance(columns, DeviceArray):
+        triangle = columns.operand(lower.T if transposed else lower)
+        columns[...] = wrap(namespace().linalg.solve_triangular(triangle, columns.tensor, upper=transposed))
+    else:
+        blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=not transposed, overwrite_b=True)
+
+
+def diagonalise(upper: Array) -> tuple[Array, Array]:
+    """The ascending eigenvalues, and the eigenvectors wherever `upper` is. Reads and may overwrite its triangle."""
+    if not len(upper):
+        return np.empty(0), upper
+    if isinstance(upper, DeviceArray):
+        eigenvalues, basis = map(wrap, namespace().linalg.eigh(mirrored(upper)))
+        return np.asarray(eigenvalues), basis
+    return lapack.dsyevd(upper.T, lower=True, overwrite_a=True)[:2]
 
 
 def pivoted_cholesky(matrix: Array, most: int, tolerance: float) -> tuple[Indices, Array]:
@@ -62,20 +128,30 @@ def semidefinite_root(covariance: Array) -> Array:
 
 
 def squared_distances(first: Array, second: Array, *, exact: bool) -> Array:
-    """Squared distances between rows. Unless `exact`, each is only good to ε times the points' norms."""
+    """Between rows, on the device that is being built on. Unless `exact`, good to ε times the points' norms."""
     if exact:
-        return cdist(first, second, "sqeuclidean")
+        rows, columns = placed(first), placed(second)
+        if not isinstance(rows, DeviceArray):
+            return cdist(first, second, "sqeuclidean")
+        total = zeros(len(first), len(second))  # PyTorch's exact cdist is slow, and fails on large matrices.
+        for feature in range(first.shape[1]):
+            offsets = rows[:, feature, None] - columns[:, feature]
+            total += np.square(offsets, out=offsets)
+        return total
     left, right = (np.ones((len(points), points.shape[1] + 2)) for points in (first, second))
     left[:, 2:], right[:, 2:] = first, -2 * second
     left[:, 0], right[:, 1] = np.einsum("ij,ij->i", first, first), np.einsum("ij,ij->i", second, second)
-    distances = matmul(left, right.T)
+    distances = matmul(placed(left), placed(right).T)
     return np.abs(distances, out=distances)
 
 
-def require_memory(elements: float, task: str, advice: str) -> None:
+def require_memory(elements: float, task: str, advice: str, device: Device | None = None) -> None:
     """Refuse `task` at once if its float64 `elements` do not fit in the memory that is free."""
-    needed = 8 * elements
-    if needed > _ALWAYS_AVAILABLE_BYTES and needed > (free := psutil.virtual_memory().available):
+    if (needed := 8 * elements) <= _ALWAYS_AVAILABLE_BYTES:
+        return
+    free = psutil.virtual_memory().available if device is None else 8 * device.free_elements()
+    if needed > free:
+        memory = "GPU memory" if device and device.is_gpu else "memory"
         raise MemoryError(
-            f"{task} needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {advice}"
+            f"{task} needs {needed / 1e9:,.1f} GB of {memory}, and {free / 1e9:,.1f} GB is free. {advice}"
         )

@@ -15,7 +15,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sipreg.arrays import EPSILON, TINY, Array
-from sipreg.linalg.basics import matmul
+from sipreg.linalg.basics import diagonalise, matmul
+from sipreg.linalg.device_array import DeviceArray
 from sipreg.linalg.reflectors import Reflectors
 
 _LARGEST_DIAGONALISED = 250
@@ -37,13 +38,9 @@ class Pencil(ABC):
         """(R, columns): cᵀ M(λ)⁻¹ c for each λ and column c. May overwrite `columns`."""
 
 
-class Reduction(Pencil):
-    """A pencil whose eigenvalues are known."""
+class RotatedPencil(Pencil):
+    """A pencil together with its basis."""
 
-    signal: Array
-    """g"""
-    noise: Array | float = 1.0
-    """h"""
     nugget: float = 0.0
     log_det_offset: float = 0.0
     """log det(K + λS) − log det M(λ)"""
@@ -55,6 +52,15 @@ class Reduction(Pencil):
     @abstractmethod
     def rotate_back(self, columns: Array) -> Array:
         """U columns. May overwrite its argument."""
+
+
+class Reduction(RotatedPencil):
+    """A pencil whose eigenvalues are known."""
+
+    signal: Array
+    """g"""
+    noise: Array | float = 1.0
+    """h"""
 
     def eigenvalues(self, ratios: Array) -> Array:
         """(R, n): g + λh."""
@@ -92,7 +98,7 @@ class TridiagonalPencil(Reduction):
         )
         self._reflectors = Reflectors(packed, factors, offset=1)
         eigenvalues, _ = lapack.dsterf(diagonal, self._beside)
-        self.nugget = nugget = _nugget(eigenvalues, rounding)
+        self.nugget = nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
         self._diagonal, self.signal = diagonal + nugget, eigenvalues + nugget
 
     def rotate(self, columns: Array) -> Array:
@@ -157,10 +163,11 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduct
         return DiagonalPencil(signal, np.empty(0))
     if noise is not None:
         return _reduce_jointly(signal, noise, rounding)
-    if len(signal) > _LARGEST_DIAGONALISED:
+    if len(signal) > _LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
         return TridiagonalPencil(signal, rounding)
-    eigenvalues, basis, _ = lapack.dsyevd(signal.T, lower=True, overwrite_a=True)
-    pencil = DiagonalPencil(basis, eigenvalues + (nugget := _nugget(eigenvalues, rounding)))
+    eigenvalues, basis = diagonalise(signal)
+    nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
+    pencil = DiagonalPencil(basis, eigenvalues + nugget)
     pencil.nugget = nugget
     return pencil
 
@@ -177,5 +184,6 @@ def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Reduction:
     return DiagonalPencil(basis, np.maximum(1 - shares, EPSILON), np.maximum(shares, smallest_share), log_det)
 
 
-def _nugget(ascending: Array, rounding: float) -> float:
-    return max(10 * EPSILON * ascending[-1], rounding, -2 * ascending[0], TINY**0.25)
+def nugget_for(least: float, largest: float, rounding: float) -> float:
+    """From K's extreme eigenvalues."""
+    return max(10 * EPSILON * largest, rounding, -2 * least, TINY**0.25)

@@ -8,10 +8,10 @@ T  (width, width)  upper triangular
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from sipreg.arrays import Array, blocks
-from sipreg.linalg.basics import add_product, matmul
+from sipreg.linalg.basics import add_product, matmul, subtract_symmetrised, symmetric_product
 
 _WIDEST_PANEL = 192
 
@@ -54,13 +54,13 @@ class Reflectors:
             add_product(rows, vectors, matmul(mixing, matmul(vectors.T, rows)), -1.0)
 
     def rotate_symmetric(self, upper: Array) -> None:
-        """upper ← Hᵀ upper H, reading and writing only the upper triangle."""
+        """upper ← Hᵀ upper H, in the upper triangle only."""
         for start, vectors, mixing in self._panels:
             padded = np.zeros((len(upper), len(mixing)))
             padded[start:] = vectors
-            update = matmul(blas.dsymm(1.0, upper.T, padded, lower=True), mixing)
+            update = matmul(symmetric_product(upper, padded), mixing)
             add_product(update, padded, matmul(mixing.T, matmul(padded.T, update)), -0.5)
-            blas.dsyr2k(-1.0, padded, update, 1.0, upper.T, lower=True, overwrite_c=True)
+            subtract_symmetrised(upper, padded, update)
 
 
 def _panel(start: int, packed: Array, factors: Array) -> _Panel:
