@@ -25,7 +25,7 @@ from sipreg.selection.parameters import Normal, Values
 _STEP = 1e-6
 _RIPPLE = {
     "frequency": Normal.scalar(0.5, 1.5),
-    "coherence": Normal.scalar(2.0, 1.2),
+    "coherence": Normal.scalar(1.2, 0.3),
     "background": Normal.scalar(-1.0, 2.5),
 }
 

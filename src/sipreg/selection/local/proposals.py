@@ -30,8 +30,8 @@ _NEIGHBOURS = 6
 _JUMP_SHARES = (0.4, 0.55, 0.7, 0.85)  # Of the largest differences between neighbours.
 
 
-def propose(fit: Fit) -> list[tuple[float, Detail]]:
-    """The best fronts and lenses, each with its |z|."""
+def propose(fit: Fit, *, first: bool) -> list[tuple[float, Detail]]:
+    """The best fronts and lenses, each with its |z|. For a `first` detail, also lenses where the values are busiest."""
     observations, scores = fit.solver.observations, Scores(fit)
     points = observations.sites.points
     distances = cdist(points, points)
@@ -40,9 +40,19 @@ def propose(fit: Fit) -> list[tuple[float, Detail]]:
     z = scores(np.exp(-np.minimum((distances / widths[:, :, None]) ** 2, 100) / 2).reshape(-1, len(points)))
     centre, width, score = points[z.argmax() % len(points)], float(widths.flat[z.argmax()]), float(z.max())
     if points.shape[1] > 1:
-        return [*_curves(observations, scores, reaches[:, 1]), (score, MovingLens(centre, 2 * width))]
-    lenses = [MovingLens(centre, 3 * width), *_end_lenses(observations)]
-    return [_step(points[:, 0], scores), *((score, lens) for lens in lenses)]
+        fronts = _curves(observations, scores, reaches[:, 1])
+        lenses = [MovingLens(centre, 2 * width), *([_busiest_lens(observations)] if first else [])]
+    else:
+        fronts = [_step(points[:, 0], scores)]
+        lenses = [MovingLens(centre, 3 * width), *(_end_lenses(observations) if first else [])]
+    return [*fronts, *((score, lens) for lens in lenses)]
+
+
+def _busiest_lens(observations: Observations) -> MovingLens:
+    points, values = observations.sites.points, observations.values
+    neighbours = KDTree(points).query(points, max(len(points) // 20, _NEIGHBOURS))[1]
+    changes = np.abs(values - values[neighbours[:, 1:4]].mean(axis=1))
+    return MovingLens(points[neighbours[changes[neighbours].sum(axis=1).argmax()]].mean(axis=0), 0.12)
 
 
 def _end_lenses(observations: Observations) -> list[MovingLens]:

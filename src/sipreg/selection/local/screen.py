@@ -15,16 +15,20 @@ from sipreg.arrays import TINY, Array, Indices
 from sipreg.covariances.learned import Learned
 from sipreg.data import Observations, Query, Sites
 from sipreg.inference import Fit, Model
+from sipreg.linalg import matmul
 from sipreg.selection.local.cells import Spot
 from sipreg.selection.local.scores import Scores
 
 _SIZES = np.array([2, 4, 8, 16])  # Of the neighbourhoods.
-_ANGLES = np.arange(8) * np.pi / 8
+_DIRECTIONS = np.column_stack([turn(np.arange(16) * np.pi / 16) for turn in (np.cos, np.sin)])
 _VERIFIED = 12  # The largest sums of each kind get their exact variance.
 _BUMP_SIZES = (0.6, 2.0)  # Squared widths of the bumps that are tested, in squared radii of a neighbourhood.
-_EXACT_MARGINS, _ROUGH_MARGIN = (1.6, 2.3), 6.0  # By which z²/2 must exceed the log of the number of sites.
-_ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = 8, 400, (2048, 8192)
+# By which a log likelihood ratio must exceed the log of the number of sites.
+_EXACT_MARGINS = (1.6, 2.4)  # For rows, by the number of features.
+_BUMP_MARGIN, _STEP_MARGIN, _ENERGY_MARGIN = 5.0, 1.8, 3.0  # For cells.
+_ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = (16, 8), 400, (1024, 8192)
 _ADAPTATION = 5.0  # In log likelihood. Stationary rows gain as much in one fit of twenty.
+_DOF_PER_STRETCH, _MOST_STRETCHES, _LEAP_CHANCE = 4.0, 8.0, 0.025
 _MOST_REFITTED = 400
 _TRIM = 9.0  # The most that one square counts toward a variance, in mean squares.
 
@@ -60,8 +64,7 @@ def _plain(model: Model) -> Model | None:
 
 def _screen_rows(fit: Fit) -> list[Spot] | None:
     points, scores = fit.solver.observations.sites.points, Scores(fit)
-    directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)]) if points.shape[1] > 1 else np.ones((1, 1))
-    places = np.einsum("nd,da->an", points, directions)
+    places = _projections(points)
     orders = places.argsort(axis=1)
     ascending = np.take_along_axis(places, orders, axis=1)
     steps = np.abs(scores.alpha[orders].cumsum(axis=1))[:, :-1]
@@ -86,33 +89,48 @@ def _screen_rows(fit: Fit) -> list[Spot] | None:
 
 
 def _leaps(fit: Fit) -> bool:
-    """Whether most of the squared slope of a fit to one feature lies in one gap, where no residual can show it."""
+    """Whether the squared slope of a fit to one feature gathers in one stretch or gap, by Fisher's g test."""
     observations, node = fit.solver.observations, fit.weights.argmax()
     residuals = fit.nodes.ratios[node] * observations.noise * fit.invertible.coefficients[node]
-    order = observations.sites.ascending
-    energies = np.diff((observations.values - residuals)[order]) ** 2 / np.diff(observations.ascending[0])
-    return bool(energies.max() > energies.sum() / 2)
+    (x, values, _), stretches = observations.ascending, min(fit.edf / _DOF_PER_STRETCH, _MOST_STRETCHES)
+    rises = np.diff(values - residuals[observations.sites.ascending])
+    energies = np.append(0.0, np.cumsum(rises**2 / np.diff(x)))
+    ends = np.minimum(x.searchsorted(x + np.ptp(x) / stretches), len(x) - 1)
+    share = (energies[ends] - energies).max() / (energies[-1] + TINY)
+    return bool(stretches > 2 and stretches * (1 - share) ** (stretches - 1) < _LEAP_CHANCE)
 
 
 def _screen_cells(fit: Fit) -> list[Spot] | None:
-    """The sums' variances are taken from the sums themselves."""
+    """Beside bumps and steps, this looks for neighbourhoods whose residuals are larger than elsewhere."""
     totals, values, points = _cells(fit.solver.observations)
     if len(points) <= _SIZES[-1]:
         return []
     residuals = (values - fit.conditional.mean(Query(Sites(points)), fit.weights)) * np.sqrt(totals)
     orders = _neighbourhoods(points)
-    squares = np.square(residuals[orders].cumsum(axis=1)[:, [0, *_SIZES - 1]])
-    variances = np.minimum(squares, _TRIM * squares.mean(axis=0)).mean(axis=0)
-    surprises = (squares / (variances + TINY)).max(axis=1) / 2
-    rows = _largest(surprises)
-    near = points[orders[rows[surprises[rows] > np.log(len(points)) + _ROUGH_MARGIN], :3]]
-    return [Spot(own[0], np.abs(own[2] - own[0]).max(keepdims=True)) for own in near] or None
+    bumps = _surprises(residuals[orders].cumsum(axis=1)[:, [0, *_SIZES - 1]]).max(axis=1)
+    energies = np.maximum(2 * _surprises(residuals)[orders].mean(axis=1), 1.0)
+    energies = _SIZES[-1] / 2 * (energies - 1 - np.log(energies))
+    alpha = residuals * np.sqrt(totals)
+    steps = _surprises(
+        (alpha - totals * alpha.sum() / totals.sum())[_projections(points).argsort()].cumsum(axis=1).ravel()
+    )
+    rows, chance = _largest(bumps), np.log(len(points))
+    near = points[orders[rows[bumps[rows] > chance + _BUMP_MARGIN], :3]]
+    spots = [Spot(own[0], np.abs(own[2] - own[0]).max(keepdims=True)) for own in near]
+    wider = steps.max() > chance + _STEP_MARGIN or energies.max() > chance + _ENERGY_MARGIN
+    return spots if spots or wider else None
+
+
+def _surprises(sums: Array) -> Array:
+    """z²/2, with each column's variance taken from itself."""
+    squares = np.square(sums)
+    return squares / (np.minimum(squares, _TRIM * squares.mean(axis=0)).mean(axis=0) + TINY) / 2
 
 
 def _cells(observations: Observations) -> tuple[Array, Array, Array]:
     """The precisions, mean values and centroids of runs of sorted rows, or of the squares of a grid."""
     size, features = observations.sites.points.shape
-    count = min(max(size // _ROWS_PER_CELL, _FEWEST_CELLS), _MOST_CELLS[features - 1], size)
+    count = min(max(size // _ROWS_PER_CELL[features - 1], _FEWEST_CELLS), _MOST_CELLS[features - 1], size)
     if features == 1:
         x, values, noise = observations.ascending
         starts, weights = np.arange(count) * size // count, 1 / noise
@@ -125,6 +143,11 @@ def _cells(observations: Observations) -> tuple[Array, Array, Array]:
         sums = [np.bincount(labels, column).astype(float) for column in columns]
     totals, *others = np.array(sums)[:, sums[0] > 0]
     return totals, others[0] / totals, np.column_stack(others[1:]) / totals[:, None]
+
+
+def _projections(points: Array) -> Array:
+    """(directions, N)"""
+    return points.T if points.shape[1] == 1 else matmul(_DIRECTIONS, points.T)
 
 
 def _neighbourhoods(points: Array) -> Indices:

@@ -23,8 +23,12 @@ from sipreg.selection.search import Optimum, climb
 
 _RATIO_PRIOR = Normal.scalar(-5.0, 5.0)
 _SWEEP = Normal.scalar(-2.0, 3.0)
-_LEAST_SCORE, _LEAST_SHARE = 3.0, 0.6  # A later proposal's |z|, and that over the best one's.
+_LEAST_SCORE, _LEAST_SHARE = (
+    3.0,
+    0.6,
+)  # A proposal's |z|, and that over the best one's. First lenses need neither.
 _COST = 4.0  # Of a detail in log evidence, for having chosen its place among many.
+_LENS_HANDICAP = 6.0
 _MOST_DETAILS = (16, 6)  # By the number of features.
 _PATIENCE, _HOPELESS = 2, 2.0  # Details beyond the best so far, and the log evidence that they may lose.
 
@@ -68,11 +72,16 @@ class Search(NamedTuple):
         best = current = plain = self.climb([], starts)
         chirps: list[Trial] = []
         while len(current.details) < min(_MOST_DETAILS[self._features - 1], len(best.details) + _PATIENCE):
-            proposals = propose(Fit(replace(current.model(), noise_field=None), self.cells))
-            least = max(
-                _LEAST_SCORE * bool(current.details), _LEAST_SHARE * max(score for score, _ in proposals)
+            proposals = propose(
+                Fit(replace(current.model(), noise_field=None), self.cells), first=current is plain
             )
-            if not (trials := [self._add(current, detail) for score, detail in proposals if score > least]):
+            least = max(_LEAST_SCORE, _LEAST_SHARE * max(score for score, _ in proposals))
+            trials = [
+                self._add(current, detail)
+                for score, detail in proposals
+                if score > least or (current is plain and isinstance(detail, MovingLens))
+            ]
+            if not trials:
                 break
             chosen = max(trials, key=partial(_merit, current))
             if current is plain and isinstance(chosen.details[0], MovingLens):
@@ -147,7 +156,7 @@ class Search(NamedTuple):
 def _merit(earlier: Trial, trial: Trial) -> float:
     """A lens can stand in for a step or two, and worse, so it must gain more than a front."""
     gain = trial.log_evidence - earlier.log_evidence
-    return gain / 2 if gain > 0 and isinstance(trial.details[-1], MovingLens) else gain
+    return gain - np.clip(gain / 2, 0, _LENS_HANDICAP) * isinstance(trial.details[-1], MovingLens)
 
 
 def _values(**numbers: float) -> Values:

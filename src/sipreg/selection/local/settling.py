@@ -16,18 +16,24 @@ from sipreg.selection.local.fronts import FrontRows, settle_curve, settle_step
 from sipreg.selection.local.search import Search, Trial
 
 _CELLS = 600
+_CROOKED, _MOST_CROOKED = 0.25, 0.1  # A share of the jump, and of the cells.
 
 
 def settle(search: Search, found: Trial, observations: Observations) -> tuple[Search, Trial]:
     """Twice, since the fronts and the function on their sides depend on each other."""
-    trial, fronts = found, [i for i, detail in enumerate(found.details) if isinstance(detail, MovingFront)]
+    trial, fit = found, _in_chart(found, search.cells)
+    fronts = [index for index, detail in enumerate(found.details) if isinstance(detail, MovingFront)]
+    steps = [
+        (place, index)
+        for place, index in enumerate(fronts)
+        if _is_step(fit, found.covariance.chart, place, search.cells)
+    ]
     for _ in range(2):
-        if not fronts and len(search.cells) == len(observations):
+        if not steps and len(search.cells) == len(observations):
             break
-        fit, chart = _in_chart(trial, search.cells), trial.covariance.chart
-        noise = row_noise(fit, with_noise_field(trial, observations))
+        noise, chart = row_noise(fit, with_noise_field(trial, observations)), trial.covariance.chart
         details = list(trial.details)
-        for place, index in enumerate(fronts):
+        for place, index in steps:
             rows = FrontRows(observations, noise, partial(_sides, fit, chart, place))
             details[index] = SettledFront(_settle_front(found, index, rows))
         settled = [detail.front for detail in details if isinstance(detail, SettledFront)]
@@ -35,7 +41,17 @@ def settle(search: Search, found: Trial, observations: Observations) -> tuple[Se
         covariance = Charted(replace(chart, fronts=settled), trial.covariance.radial, variance)
         search = search._replace(cells=_cells(covariance, observations, noise))
         trial = search.climb(details, [trial.start()])._replace(noise_variance=variance)
+        fit = _in_chart(trial, search.cells)
     return search, trial
+
+
+def _is_step(fit: Fit, chart: Chart, place: int, cells: Observations) -> bool:
+    """Whether the function just rises with the front. A broad one may instead magnify the waves along a curve."""
+    points = cells.sites.points
+    below, above = _sides(fit, chart, place, points)
+    rises = fit.conditional.mean(Query(Sites(chart(points))), fit.weights) - below
+    errors = np.abs(rises - (above - below) * chart.fronts[place].rise(points[None])[0])
+    return bool(np.mean(errors > _CROOKED * np.abs(above - below)) < _MOST_CROOKED)
 
 
 def _in_chart(trial: Trial, cells: Observations) -> Fit:
