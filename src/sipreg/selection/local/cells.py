@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from sipreg.arrays import Array, Indices
+from sipreg.arrays import Array
 from sipreg.covariances.chart import Lens
 from sipreg.data import Observations, Sites
 from sipreg.data.observations import Repeats
@@ -33,44 +33,39 @@ def summarise(
     """
     if len(observations) <= budget:
         return observations
-    columns, weights = np.ascontiguousarray(observations.sites.points.T), 1 / observations.noise
-    table, ties = np.vstack([columns, observations.values]), count()
-    loudness = np.maximum(
-        noise * weights / np.median(noise * weights), 1.0
-    )  # Loud noise may be unresolved detail.
+    points, weights, ties = observations.sites.points, 1 / observations.noise, count()
     needs = np.full(len(noise), 1 / len(noise))
     for spot in spots:
-        nearness = (
-            1 + np.square((observations.sites.points - spot.centre) / spot.widths).sum(axis=1)
-        ) ** -2.0
+        nearness = np.square(1 / (1 + np.square((points - spot.centre) / spot.widths).sum(axis=1)))
         needs += nearness / nearness.sum() / len(spots)
-    largest = _COARSEST * needs.sum() / budget
+    needs *= budget / _COARSEST / needs.sum()
+    # Loud noise may be unresolved detail, so it does not excuse a cell from being halved.
+    quiet = np.minimum(noise, np.median(noise * weights) / weights)
 
-    def cell(rows: Indices) -> tuple[float, int, Indices, Array, float]:
-        """Its urgency, negated; a tie-breaker; its rows; their mean; and its variance."""
-        part, shares = table[:, rows], weights[rows]
-        total = shares.sum()
-        mean = np.einsum("dn,n->d", part, shares) / total
-        excess = alarm = 0.0
-        if len(rows) > len(table):
-            part -= mean[:, None]
-            gram = np.einsum("dn,en->de", part * shares, part)
-            slopes = np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1])[0]
-            squares = np.square(part[-1] - np.einsum("d,dn->n", slopes, part[:-1])) / noise[rows]
-            expected = len(rows) + 3 * np.sqrt(2 * len(rows))
-            excess, alarm = (
-                max(total - expected, 0.0) for total in (squares.sum(), squares @ loudness[rows])
+    def cell(table: Array) -> tuple[float, int, Array, Array, float]:
+        """Its urgency, negated; a tie-breaker; its table; the mean of its points and values; and its variance."""
+        (shares, need), precisions, rows = table[:2], table[2:4], table[4:]
+        mean, size, excesses = np.einsum("dn,n->d", rows, shares) / shares.sum(), len(shares), np.zeros(2)
+        if size > len(rows):
+            rows = rows - mean[:, None]
+            gram = np.einsum("dn,en->de", rows * shares, rows)
+            errors = np.einsum(
+                "d,dn->n", np.append(np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1])[0], -1), rows
             )
-        urgency = np.inf if len(rows) > 1 and needs[rows].sum() > largest else alarm + np.log(len(rows))
-        return -urgency, next(ties), rows, mean, (1 + _BIAS * excess) / total
+            excesses = np.maximum(
+                np.einsum("kn,n->k", precisions, errors**2) - size - 3 * np.sqrt(2 * size), 0
+            )
+        urgency = np.inf if size > 1 and need.sum() > 1 else excesses[1] + np.log(size)
+        return -urgency, next(ties), table, mean, (1 + _BIAS * excesses[0]) / shares.sum()
 
-    cells = [cell(np.arange(len(observations)))]
+    cells = [cell(np.array([weights, needs, 1 / noise, 1 / quiet, *points.T, observations.values]))]
     while len(cells) < budget:
-        rows = heapq.heappop(cells)[2]
-        column = columns[np.ptp(columns[:, rows], axis=1).argmax(), rows]
-        low = column <= (column.min() + column.max()) / 2
-        for half in (rows[low], rows[~low]):
-            heapq.heappush(cells, cell(half))
+        table = heapq.heappop(cells)[2]
+        lows, highs = table[4:-1].min(axis=1), table[4:-1].max(axis=1)
+        axis = int((highs - lows).argmax())
+        low = table[4 + axis] <= (lows[axis] + highs[axis]) / 2
+        for half in (low, ~low):
+            heapq.heappush(cells, cell(table.compress(half, axis=1)))
     means, variances = np.array([cell[3] for cell in cells]), np.array([cell[4] for cell in cells])
     return Observations(Sites(means[:, :-1].copy()), means[:, -1].copy(), variances, Repeats.none(budget))
 

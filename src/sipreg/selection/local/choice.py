@@ -23,7 +23,7 @@ from sipreg.solvers.knots import choose_knots
 
 _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
 _CELLS = (300, 500)  # By the number of features.
-_DETAIL_COST = 3.0  # In log likelihood, beside 1 for each learned parameter.
+_DETAIL_COST = 5.5  # In log likelihood, beside 1 for each learned parameter.
 _MOST_KNOTS = 1000
 _SEASONAL_ROWS = 1000
 
@@ -37,7 +37,8 @@ def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: O
     if len(cells) < _FEWEST_ROWS or not np.ptp(cells.values):
         return stationary
     search = Search(cells, prior.noise(observations), prior.scales)
-    trial = search.grow(rippling=stationary.model.solver != "filter" and not prior.periods)
+    folding = observations.sites.points.shape[1] == 1 and stationary.model.solver in ("filter", "vecchia")
+    trial = search.grow(folding=folding, rippling=not folding and not prior.periods)
     if not trial.details:
         return stationary
     search, trial = settle(search, trial, trend)

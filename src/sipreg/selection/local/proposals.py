@@ -31,7 +31,7 @@ _JUMP_SHARES = (0.4, 0.55, 0.7, 0.85)  # Of the largest differences between neig
 
 
 def propose(fit: Fit, *, first: bool) -> list[tuple[float, Detail]]:
-    """The best fronts and lenses, each with its |z|. For a `first` detail, also lenses where the values are busiest."""
+    """The best fronts and lenses, each with its |z|. A `first` lens may also go where the values are busiest."""
     observations, scores = fit.solver.observations, Scores(fit)
     points = observations.sites.points
     distances = cdist(points, points)

@@ -14,6 +14,8 @@ class Scores:
         self._solver, self._ratio = fit.solver, fit.nodes.ratios[[node]] / fit.solver.noise_unit
         self.alpha = fit.invertible.coefficients[node] / np.sqrt(fit.nodes.amplitudes[node])
         """α / τ"""
+        rows = fit.solver.observations
+        self.means = rows.values - fit.nodes.ratios[node] * rows.noise * fit.invertible.coefficients[node]
 
     def __call__(self, shapes: Array) -> Array:
         """|z| for each row."""

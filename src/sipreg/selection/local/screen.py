@@ -24,10 +24,10 @@ _DIRECTIONS = np.column_stack([turn(np.arange(16) * np.pi / 16) for turn in (np.
 _VERIFIED = 12  # The largest sums of each kind get their exact variance.
 _BUMP_SIZES = (0.6, 2.0)  # Squared widths of the bumps that are tested, in squared radii of a neighbourhood.
 # By which a log likelihood ratio must exceed the log of the number of sites.
-_EXACT_MARGINS = (1.6, 2.4)  # For rows, by the number of features.
+_EXACT_MARGINS = (1.9, 3.0)  # For rows, by the number of features.
 _BUMP_MARGIN, _STEP_MARGIN, _ENERGY_MARGIN = 5.0, 1.8, 3.0  # For cells.
-_ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = (16, 8), 400, (1024, 8192)
-_ADAPTATION = 5.0  # In log likelihood. Stationary rows gain as much in one fit of twenty.
+_ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = (16, 8), 400, (512, 8192)
+_ADAPTATION = 6.5  # In log likelihood. Stationary rows gain as much in one fit of thirty.
 _DOF_PER_STRETCH, _MOST_STRETCHES, _LEAP_CHANCE = 4.0, 8.0, 0.025
 _MOST_REFITTED = 400
 _TRIM = 9.0  # The most that one square counts toward a variance, in mean squares.
@@ -83,17 +83,17 @@ def _screen_rows(fit: Fit) -> list[Spot] | None:
     bumps = [np.exp(-np.minimum(squares / (size * reaches), 50)) for size in _BUMP_SIZES]
     limit = 2 * (np.log(len(points)) + _EXACT_MARGINS[points.shape[1] - 1])
     if not (high := scores(np.vstack([halves, *bumps])) ** 2 > limit).any():
-        return [] if points.shape[1] == 1 and _leaps(fit) else None
+        return [] if _leaps(points, scores.means, fit.edf) else None
     chosen = high[len(halves) :].reshape(len(bumps), -1).any(axis=0)
     return [*map(Spot, centres[chosen], np.sqrt(reaches[chosen]))]
 
 
-def _leaps(fit: Fit) -> bool:
+def _leaps(points: Array, means: Array, edf: float) -> bool:
     """Whether the squared slope of a fit to one feature gathers in one stretch or gap, by Fisher's g test."""
-    observations, node = fit.solver.observations, fit.weights.argmax()
-    residuals = fit.nodes.ratios[node] * observations.noise * fit.invertible.coefficients[node]
-    (x, values, _), stretches = observations.ascending, min(fit.edf / _DOF_PER_STRETCH, _MOST_STRETCHES)
-    rises = np.diff(values - residuals[observations.sites.ascending])
+    if points.shape[1] > 1:
+        return False
+    order, stretches = points[:, 0].argsort(), min(edf / _DOF_PER_STRETCH, _MOST_STRETCHES)
+    x, rises = points[order, 0], np.diff(means[order])
     energies = np.append(0.0, np.cumsum(rises**2 / np.diff(x)))
     ends = np.minimum(x.searchsorted(x + np.ptp(x) / stretches), len(x) - 1)
     share = (energies[ends] - energies).max() / (energies[-1] + TINY)
@@ -105,7 +105,8 @@ def _screen_cells(fit: Fit) -> list[Spot] | None:
     totals, values, points = _cells(fit.solver.observations)
     if len(points) <= _SIZES[-1]:
         return []
-    residuals = (values - fit.conditional.mean(Query(Sites(points)), fit.weights)) * np.sqrt(totals)
+    means = fit.conditional.mean(Query(Sites(points)), fit.weights)
+    residuals = (values - means) * np.sqrt(totals)
     orders = _neighbourhoods(points)
     bumps = _surprises(residuals[orders].cumsum(axis=1)[:, [0, *_SIZES - 1]]).max(axis=1)
     energies = np.maximum(2 * _surprises(residuals)[orders].mean(axis=1), 1.0)
@@ -118,7 +119,7 @@ def _screen_cells(fit: Fit) -> list[Spot] | None:
     near = points[orders[rows[bumps[rows] > chance + _BUMP_MARGIN], :3]]
     spots = [Spot(own[0], np.abs(own[2] - own[0]).max(keepdims=True)) for own in near]
     wider = steps.max() > chance + _STEP_MARGIN or energies.max() > chance + _ENERGY_MARGIN
-    return spots if spots or wider else None
+    return spots if spots or wider or _leaps(points, means, fit.edf) else None
 
 
 def _surprises(sums: Array) -> Array:

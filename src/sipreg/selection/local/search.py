@@ -29,6 +29,7 @@ _LEAST_SCORE, _LEAST_SHARE = (
 )  # A proposal's |z|, and that over the best one's. First lenses need neither.
 _COST = 4.0  # Of a detail in log evidence, for having chosen its place among many.
 _LENS_HANDICAP = 6.0
+_SOFT_CELLS = 5
 _MOST_DETAILS = (16, 6)  # By the number of features.
 _PATIENCE, _HOPELESS = 2, 2.0  # Details beyond the best so far, and the log evidence that they may lose.
 
@@ -62,8 +63,11 @@ class Search(NamedTuple):
     noise: NoiseFamily
     scales: Scales
 
-    def grow(self, *, rippling: bool) -> Trial:
-        """One step among many hardly raises the evidence until the others are in too, so this looks ahead."""
+    def grow(self, *, folding: bool, rippling: bool) -> Trial:
+        """One step among many hardly raises the evidence until the others are in too, so this looks ahead.
+
+        A chart that is to be folded gets no soft fronts, whose slope would then carry on beside them.
+        """
         starts = [
             _values(rate=rate, exponent=exponent, log_ratio=ratio)
             for rate, exponent in ((0.5, 0.0), (2.0, 0.0), (3.5, -0.5))
@@ -81,14 +85,14 @@ class Search(NamedTuple):
                 for score, detail in proposals
                 if score > least or (current is plain and isinstance(detail, MovingLens))
             ]
-            if not trials:
+            if not (trials := [trial for trial in trials if not (folding and self._is_soft(trial))]):
                 break
             chosen = max(trials, key=partial(_merit, current))
+            if chosen.log_evidence < best.log_evidence - _HOPELESS:
+                break
             if current is plain and isinstance(chosen.details[0], MovingLens):
                 chirps = [trial for trial in trials if isinstance(trial.details[0], MovingLens)]
             best, current = max(best, chosen, key=_evidence), chosen
-            if current.log_evidence < best.log_evidence - _HOPELESS:
-                break
         if rippling and self._features == 1:
             best = max([best, *map(self._ripple, chirps)], key=_evidence)
         return best
@@ -110,6 +114,13 @@ class Search(NamedTuple):
     @property
     def _features(self) -> int:
         return self.cells.sites.points.shape[1]
+
+    def _is_soft(self, trial: Trial) -> bool:
+        """Whether its newest detail is a front that rises over many cells."""
+        if isinstance(trial.details[-1], MovingLens):
+            return False
+        front = trial.covariance.chart.fronts[-1]
+        return bool(np.sum(np.abs(front.levels(self.cells.sites.points)) < front.width) > _SOFT_CELLS)
 
     def _add(self, earlier: Trial, detail: Detail) -> Trial:
         """With the new detail in, the rest may be far smoother."""
@@ -136,9 +147,9 @@ class Search(NamedTuple):
 
     def _quietly(self, details: Sequence[Detail], starts: Sequence[Values]) -> Trial:
         """What passed for varying noise may be signal, so this first climbs with constant noise."""
+        if not any(starts[0][name].any() for name in self.noise.priors):
+            return self.climb(details, starts)
         quiet = self._replace(noise=NoiseLevels([], self._features)).climb(details, starts)
-        if not self.noise.priors:
-            return quiet
         trial = self.climb(details, [quiet.start()])
         if trial.model().noise_field is None:
             return trial
