@@ -92,14 +92,15 @@ def settle_step(front: Front, rows: FrontRows) -> Front:
     return front
 
 
-def settle_curve(front: Front, basis: Array, known: Array, rows: FrontRows) -> Front:
+def settle_curve(front: Front, basis: Array, known: Array, rows: FrontRows, cells: Array) -> Front:
     """The surface moves by `basis` (P, terms) times parameters of prior N(0, I), which start at `known`.
+    `cells` are the points on which the front was found.
 
     Scoring with the variance noise + share · J²p(1 − p) alternates with narrowing s, down to the standard
     deviation of the curve's place or the width that the rows show. `share` is the part of s² that is doubt.
     """
     surface, blur, selected, share = front.surface, front.width, np.inf, 1.0
-    guards = _guards(front, rows.observations)
+    guards = _guards(front, cells)
     guard_terms = matmul(basis, guards.T)
     precision = np.eye(len(basis)) + matmul(guard_terms, guard_terms.T)
     pull = guard_terms @ (2 - guards @ surface.ravel()) - known
@@ -186,12 +187,11 @@ def _along(density: Array, squares: Array) -> float:
     return float(np.sqrt(np.average(squares, weights=density)))
 
 
-def _guards(front: Front, observations: Observations) -> Array:
+def _guards(front: Front, points: Array) -> Array:
     """Far from the curve g should be the signed distance, give or take half, or it may cross 0 again.
 
     Each row holds the terms at such a place, over that half.
     """
-    points = observations.sample(_MOST_ROWS // 6).sites.points
     above = front.levels(points) > 0
     if above.all() or not above.any():
         return np.empty((0, front.surface.size))

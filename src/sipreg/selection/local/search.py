@@ -13,7 +13,7 @@ from sipreg.data import Observations
 from sipreg.inference import Fit, Model, Scales
 from sipreg.selection.family import Family
 from sipreg.selection.likelihood import RATIO, Likelihood, Problem
-from sipreg.selection.local.details import Detail, MovingLens, numbered
+from sipreg.selection.local.details import Detail, MovingLens, numbered, own_values
 from sipreg.selection.local.family import ChartFamily
 from sipreg.selection.local.proposals import propose
 from sipreg.selection.noise import NoiseFamily, NoiseLevels
@@ -96,6 +96,17 @@ class Search(NamedTuple):
         if rippling and self._features == 1:
             best = max([best, *map(self._ripple, chirps)], key=_evidence)
         return best
+
+    def prune(self, trial: Trial) -> Trial:
+        """Without the lenses that only made up for a misplaced front."""
+        for dropped in reversed(range(len(trial.details))):
+            if isinstance(trial.details[dropped], MovingLens):
+                kept, start = [pair for pair in enumerate(trial.details) if pair[0] != dropped], trial.start()
+                for new, (old, detail) in enumerate(kept):
+                    start |= numbered(own_values(detail, old, trial.optimum.values), new)
+                fewer = self.climb([detail for _, detail in kept], [start])
+                trial = max(trial, fewer._replace(noise_variance=trial.noise_variance), key=_evidence)
+        return trial
 
     def climb(self, details: Sequence[Detail], starts: Sequence[Values]) -> Trial:
         return self._climb(details, ChartFamily(self._features, details, starts))

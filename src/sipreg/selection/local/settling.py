@@ -21,7 +21,7 @@ _CROOKED, _MOST_CROOKED = 0.25, 0.1  # A share of the jump, and of the cells.
 
 def settle(search: Search, found: Trial, observations: Observations) -> tuple[Search, Trial]:
     """Twice, since the fronts and the function on their sides depend on each other."""
-    trial, fit = found, _in_chart(found, search.cells)
+    trial, fit, found_on = found, _in_chart(found, search.cells), search.cells.sites.points
     fronts = [index for index, detail in enumerate(found.details) if isinstance(detail, MovingFront)]
     steps = [
         (place, index)
@@ -35,14 +35,14 @@ def settle(search: Search, found: Trial, observations: Observations) -> tuple[Se
         details = list(trial.details)
         for place, index in steps:
             rows = FrontRows(observations, noise, partial(_sides, fit, chart, place))
-            details[index] = SettledFront(_settle_front(found, index, rows))
+            details[index] = SettledFront(_settle_front(found, index, rows, found_on))
         settled = [detail.front for detail in details if isinstance(detail, SettledFront)]
         variance = float(np.median(noise / observations.noise))
         covariance = Charted(replace(chart, fronts=settled), trial.covariance.radial, variance)
         search = search._replace(cells=_cells(covariance, observations, noise))
         trial = search.climb(details, [trial.start()])._replace(noise_variance=variance)
         fit = _in_chart(trial, search.cells)
-    return search, trial
+    return search, search.prune(trial) if steps else trial
 
 
 def _is_step(fit: Fit, chart: Chart, place: int, cells: Observations) -> bool:
@@ -72,7 +72,7 @@ def _sides(fit: Fit, chart: Chart, place: int, points: Array) -> Array:
     return fit.conditional.mean(Query(Sites(z)), fit.weights).reshape(2, -1)
 
 
-def _settle_front(found: Trial, index: int, rows: FrontRows) -> Front:
+def _settle_front(found: Trial, index: int, rows: FrontRows, cells: Array) -> Front:
     detail = found.details[index]
     assert isinstance(detail, MovingFront)
     values = own_values(detail, index, found.optimum.values)
@@ -83,7 +83,7 @@ def _settle_front(found: Trial, index: int, rows: FrontRows) -> Front:
         np.vstack([detail.bases[name] for name in used]),
         np.hstack([values[name] for name in used]),
     )
-    return settle_curve(front, basis, known, rows)
+    return settle_curve(front, basis, known, rows, cells)
 
 
 def _cells(covariance: Charted, observations: Observations, noise: Array) -> Observations:
