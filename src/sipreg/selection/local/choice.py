@@ -12,10 +12,10 @@ from sipreg.covariances.radial import Radial
 from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations, Query, Sites
 from sipreg.errors import BreakdownError
-from sipreg.inference import Fit
+from sipreg.inference import Fit, Model
 from sipreg.selection.local.cells import row_noise, summarise, without_outliers
 from sipreg.selection.local.screen import screen
-from sipreg.selection.local.search import Search, Trial
+from sipreg.selection.local.search import Search
 from sipreg.selection.local.settling import settle, with_noise_field
 from sipreg.selection.priors import Prior
 from sipreg.selection.series import fit_series, series_log_likelihood
@@ -25,7 +25,10 @@ _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
 _CELLS = (300, 500)  # By the number of features.
 _DETAIL_COST = 5.5  # In log likelihood, beside 1 for each learned parameter.
 _MOST_KNOTS = 1000
-_SEASONAL_ROWS = 1000
+_SAMPLED_ROWS = 1000
+_MOST_ROWS_FOR_NOISE_FROM_CELLS = (
+    3000  # The means of larger cells are so sure that any misfit looks like noise.
+)
 
 
 def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: Observations) -> Fit:
@@ -41,16 +44,18 @@ def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: O
     trial = search.grow(folding=folding, rippling=not folding and not prior.periods)
     if not trial.details:
         return stationary
-    search, trial = settle(search, trial, trend)
+    in_bulk = len(observations) > _MOST_ROWS_FOR_NOISE_FROM_CELLS
+    settled, trial = settle(search._replace(noise=prior.levels) if in_bulk else search, trial, trend)
+    model, sampled = trial.model(), search._replace(cells=observations.sample(_SAMPLED_ROWS))
     if prior.periods:
-        trial = search._replace(cells=observations.sample(_SEASONAL_ROWS)).with_seasons(trial, prior)
+        model = sampled.on_rows(trial, prior).model()
+    elif in_bulk and prior.may_vary(observations) and stationary.model.solver != "filter":
+        model = replace(model, noise_field=sampled.on_rows(trial, prior).model().noise_field)
     try:
-        local = _solve(prior, solver, stationary, trial, search.cells, observations)
+        local = _solve(prior, solver, stationary, model, settled.cells, observations)
     except BreakdownError:
         return stationary
-    cost = _DETAIL_COST * len(trial.details) + max(
-        trial.optimum.learned_dof - stationary.model.learned_dof, 0
-    )
+    cost = _DETAIL_COST * len(trial.details) + max(model.learned_dof - stationary.model.learned_dof, 0)
     return local if _log_likelihood(local) > _log_likelihood(stationary) + cost else stationary
 
 
@@ -78,42 +83,42 @@ def _without_seasons(fit: Fit, observations: Observations) -> Observations:
 
 
 def _solve(
-    prior: Prior, solver: str, stationary: Fit, trial: Trial, cells: Observations, observations: Observations
+    prior: Prior, solver: str, stationary: Fit, model: Model, cells: Observations, observations: Observations
 ) -> Fit:
-    model = trial.model()
+    charted = model.covariance
+    assert isinstance(charted, Charted)
     if stationary.model.solver == "dense":
         return Fit(model, observations)
     if stationary.model.solver == "filter":
-        return fit_series(prior, observations, _folded(trial, observations))
+        return fit_series(prior, observations, _folded(charted, observations))
     if solver != "vecchia":
         covariance, ratio = with_seasons(model.covariance, model.seasons), np.exp(model.log_ratio or 0.0)
         knots, enough = choose_knots(covariance, observations, _MOST_KNOTS, ratio, cells.sites)
         if enough or solver == "lowrank" or model.seasons or observations.sites.points.shape[1] == 1:
             return Fit(replace(model, solver="lowrank", knots=knots), observations)
-    return _neighbour_fit(prior, trial, observations)
+    return _neighbour_fit(prior, model, charted, observations)
 
 
-def _neighbour_fit(prior: Prior, trial: Trial, observations: Observations) -> Fit:
+def _neighbour_fit(prior: Prior, model: Model, covariance: Charted, observations: Observations) -> Fit:
     """The radial part is learned again, as for any map, but in the chart's coordinates."""
     points = observations.sites.points
-    covariance = _folded(trial, observations) if points.shape[1] == 1 else trial.covariance
-    charted = replace(
-        with_noise_field(trial, observations).rescaled(covariance.noise_factors(points, observations.noise)),
-        sites=Sites(covariance.chart(points)),
+    if points.shape[1] == 1:
+        covariance = _folded(covariance, observations)
+    rows = with_noise_field(model, observations).rescaled(
+        covariance.noise_factors(points, observations.noise)
     )
-    law = replace(prior, varying=None).learn_radial(charted, None)
+    law = replace(prior, varying=None).learn_radial(
+        replace(rows, sites=Sites(covariance.chart(points))), None
+    )
     assert isinstance(law.covariance, Radial)
     covariance = replace(covariance, radial=law.covariance)
-    fit = Fit(
-        replace(trial.model(), covariance=covariance, log_ratio=law.log_ratio, solver="vecchia"), observations
-    )
+    fit = Fit(replace(model, covariance=covariance, log_ratio=law.log_ratio, solver="vecchia"), observations)
     _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
     return fit
 
 
-def _folded(trial: Trial, observations: Observations) -> Charted:
+def _folded(covariance: Charted, observations: Observations) -> Charted:
     """With one coordinate, in which the data span one unit."""
-    covariance = trial.covariance
     chart = replace(covariance.chart, folded=1.0)
     span = float(np.ptp(chart(observations.ascending[0][[0, -1], None])))
     return replace(covariance, chart=replace(chart, folded=1 / span))

@@ -29,6 +29,9 @@ _LEAST_SCORE, _LEAST_SHARE = (
 )  # A proposal's |z|, and that over the best one's. First lenses need neither.
 _COST = 4.0  # Of a detail in log evidence, for having chosen its place among many.
 _LENS_HANDICAP = 6.0
+_LEAST_CURVE_GAIN = (
+    0.04  # Of the gain so far. With less, it only patches the cells that straddle an earlier one.
+)
 _SOFT_CELLS = 5
 _MOST_DETAILS = (16, 6)  # By the number of features.
 _PATIENCE, _HOPELESS = 2, 2.0  # Details beyond the best so far, and the log evidence that they may lose.
@@ -88,7 +91,11 @@ class Search(NamedTuple):
             if not (trials := [trial for trial in trials if not (folding and self._is_soft(trial))]):
                 break
             chosen = max(trials, key=partial(_merit, current))
-            if chosen.log_evidence < best.log_evidence - _HOPELESS:
+            gain = chosen.log_evidence - best.log_evidence
+            is_curve = self._features > 1 and not isinstance(chosen.details[-1], MovingLens)
+            if gain < (
+                _LEAST_CURVE_GAIN * (best.log_evidence - plain.log_evidence) if is_curve else -_HOPELESS
+            ):
                 break
             if current is plain and isinstance(chosen.details[0], MovingLens):
                 chirps = [trial for trial in trials if isinstance(trial.details[0], MovingLens)]
@@ -111,16 +118,14 @@ class Search(NamedTuple):
     def climb(self, details: Sequence[Detail], starts: Sequence[Values]) -> Trial:
         return self._climb(details, ChartFamily(self._features, details, starts))
 
-    def with_seasons(self, trial: Trial, prior: Prior) -> Trial:
+    def on_rows(self, trial: Trial, prior: Prior) -> Trial:
+        """Climb once more, with any seasons. The cells must be plain rows."""
         family = prior.with_seasons(
             ChartFamily(self._features, trial.details, [trial.start()]), self.cells, _SWEEP
         )
-        cells = self.cells.rescaled(trial.covariance.noise_factors(self.cells.sites.points, self.cells.noise))
-        return (
-            self._replace(cells=cells)
-            ._climb(trial.details, family)
-            ._replace(noise_variance=trial.noise_variance)
-        )
+        rows = self.cells.rescaled(trial.covariance.noise_factors(self.cells.sites.points, self.cells.noise))
+        again = self._replace(cells=rows)._climb(trial.details, family)
+        return again._replace(noise_variance=trial.noise_variance)
 
     @property
     def _features(self) -> int:
@@ -178,7 +183,9 @@ class Search(NamedTuple):
 def _merit(earlier: Trial, trial: Trial) -> float:
     """A lens can stand in for a step or two, and worse, so it must gain more than a front."""
     gain = trial.log_evidence - earlier.log_evidence
-    return gain - np.clip(gain / 2, 0, _LENS_HANDICAP) * isinstance(trial.details[-1], MovingLens)
+    return gain - np.clip(gain / 2, 0, _LENS_HANDICAP + abs(gain) / 10) * isinstance(
+        trial.details[-1], MovingLens
+    )
 
 
 def _values(**numbers: float) -> Values:
