@@ -29,6 +29,7 @@ _OVERLAP = 0.3  # The least width of a step at one offset, in spacings of the of
 _NEAR = 12.0  # In blurs.
 _SHARP = 1.3  # A blur within this many doubts is all doubt.
 _DRAWS, _LEAST_WIDTH = 48, 0.03
+_WIDENING = 1.5  # A normal posterior is too sure of a curve, whose true one has hard edges.
 _STRAY = 1e-3  # The least chance that a row's value belongs to the other side.
 _DAMPING = 0.3
 _WRONG_SIDE = 9.0  # A squared z-score, beyond which a row's say is bounded.
@@ -132,7 +133,7 @@ def settle_curve(front: Front, basis: Array, known: Array, rows: FrontRows, cell
         )
         surface, width, further = surface + (step @ basis).reshape(surface.shape), 0.0, 0.0
     normals = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(basis) + 1))
-    draws = normals[:, 1:] @ np.linalg.cholesky(covariance).T
+    draws = _WIDENING * normals[:, 1:] @ np.linalg.cholesky(covariance).T
     deviations = matmul(draws, basis)
     deviations[:, 0] += further * normals[:, 0]
     close = np.abs(levels) < _NEAR * blur / 2
