@@ -23,29 +23,30 @@ from sipreg.solvers.knots import choose_knots
 
 _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
 _CELLS = (300, 500)  # By the number of features.
-_DETAIL_COST = 5.5  # In log likelihood, beside 1 for each learned parameter.
+# In log likelihood: that of any chart, and of each detail by the number of features. A learned parameter adds 1.
+_CHART_COST, _DETAIL_COSTS = 5.5, (5.5, 8.5)
 _MOST_KNOTS = 1000
 _SAMPLED_ROWS = 1000
-_MOST_ROWS_FOR_NOISE_FROM_CELLS = (
-    3000  # The means of larger cells are so sure that any misfit looks like noise.
-)
+# Beyond this the cells' means are so sure that any misfit looks like noise.
+_MOST_ROWS_FOR_NOISE_FROM_CELLS = 3000
 
 
 def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: Observations) -> Fit:
     """`solver` is the one that was asked for."""
     if not _is_eligible(stationary, observations) or (spots := screen(stationary)) is None:
         return stationary
+    features = observations.sites.points.shape[1]
     trend, noise = _without_seasons(stationary, observations), row_noise(stationary, observations)
-    cells = without_outliers(summarise(trend, noise, _CELLS[observations.sites.points.shape[1] - 1], spots))
+    cells = without_outliers(summarise(trend, noise, _CELLS[features - 1], spots))
     if len(cells) < _FEWEST_ROWS or not np.ptp(cells.values):
         return stationary
     search = Search(cells, prior.noise(observations), prior.scales)
-    folding = observations.sites.points.shape[1] == 1 and stationary.model.solver in ("filter", "vecchia")
-    trial = search.grow(folding=folding, rippling=not folding and not prior.periods)
-    if not trial.details:
+    folding = features == 1 and stationary.model.solver in ("filter", "vecchia")
+    found = search.grow(folding=folding, rippling=not folding and not prior.periods)
+    if not found.details:
         return stationary
     in_bulk = len(observations) > _MOST_ROWS_FOR_NOISE_FROM_CELLS
-    settled, trial = settle(search._replace(noise=prior.levels) if in_bulk else search, trial, trend)
+    settled, trial = settle(search._replace(noise=prior.levels) if in_bulk else search, found, trend)
     model, sampled = trial.model(), search._replace(cells=observations.sample(_SAMPLED_ROWS))
     if prior.periods:
         model = sampled.on_rows(trial, prior).model()
@@ -55,7 +56,8 @@ def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: O
         local = _solve(prior, solver, stationary, model, settled.cells, observations)
     except BreakdownError:
         return stationary
-    cost = _DETAIL_COST * len(trial.details) + max(model.learned_dof - stationary.model.learned_dof, 0)
+    cost = _CHART_COST + _DETAIL_COSTS[features - 1] * len(trial.details)
+    cost += max(found.optimum.learned_dof - stationary.model.learned_dof, 0)
     return local if _log_likelihood(local) > _log_likelihood(stationary) + cost else stationary
 
 
