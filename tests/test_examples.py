@@ -41,10 +41,13 @@ def test_example(name, printed, pictures, capsys, monkeypatch):
         ("docs/guide.md", "prior"),
         ("docs/optimisation.md", "study"),
         ("docs/real-tables.md", "targets"),
+        ("docs/dask.md", "coverage"),
         ("docs/maps.md", "averages"),
     ],
 )
 def test_python_in_the_docs(page, made):
+    if "dask" in page:
+        pytest.importorskip("distributed")
     names = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(code, names)

@@ -4,7 +4,18 @@ from pathlib import Path
 import sipreg
 
 LAYERS = [
-    *("arrays", "errors", "files", "progress", "linalg", "data", "distributions", "covariances", "solvers"),
+    *(
+        "arrays",
+        "shelf",
+        "errors",
+        "files",
+        "progress",
+        "linalg",
+        "data",
+        "distributions",
+        "covariances",
+        "solvers",
+    ),
     *(
         "encoding",
         "inference",

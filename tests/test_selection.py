@@ -35,7 +35,7 @@ def likelihood(request, family):
     X[34:] = X[:6]
     observations = Rows.link(Sites(X**2 - 0.5), y, np.linspace(0.5, 2, 40)).merged
     layout = Layout(observations, isotropic=False)
-    problem = Problem(family(layout), VaryingNoise(layout, optional=False), request.param, observations)
+    problem = Problem(family(layout), VaryingNoise(layout, {}, optional=False), request.param, observations)
     return Likelihood(problem, observations)
 
 

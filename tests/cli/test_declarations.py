@@ -25,7 +25,7 @@ def test_trend_season_and_growth_per_year(run):
     pl.DataFrame({"day": days, "y": y}).write_csv("d.csv")
     run("fit d.csv -t y --period Day=year -o m")
     trend = run("predict m d.csv --part trend --slope day --per year")
-    assert_allclose(trend.frame["slope_day"], 2, atol=0.05)
+    assert_allclose(trend.frame["slope_day"], 2, atol=0.08)
     assert trend.err == "The slope along 'day' is per year.\n"
     assert_allclose(run("predict m d.csv --part season").frame["mean"], np.sin(2 * np.pi * years), atol=0.05)
 

@@ -54,7 +54,7 @@ def test_no_arguments_give_help(attempt):
     [
         ("fit data.csv", "Missing option"),
         ("fit nothing.csv -t load", "'nothing.csv' does not exist"),
-        ("fit . -t load", "is a directory"),
+        ("fit data.csv -t load --scheduler tcp://127.0.0.1:1", "goes with a folder"),
         (
             "fit data.csv -t load --noise loud",
             "'loud' is not 'auto' or 'constant' or 'varying' or 'robust' or a number",

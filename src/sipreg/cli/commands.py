@@ -10,11 +10,18 @@ from sipreg.cli.options import TIME_UNITS, Bounds, NamedPeriod, WordOrNumber, is
 
 _MODEL_OPTIONS = {"sip": ("regularity", "scaling"), "matern": ("nu", "length_scale", "amplitude", "mean_std")}
 _TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_TABLE_OR_FOLDER = click.Path(exists=True, allow_dash=True)
+_SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Work on a folder with this Dask cluster.")
 _OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 
 
 def _column_option(name: str, help: str) -> Callable[[Callable[..., None]], Any]:
     return click.option(name, metavar="COLUMN", help=help)
+
+
+def _check_scheduler(scheduler: str | None, table: str | None) -> None:
+    if scheduler and not (table and Path(table).is_dir()):
+        raise click.UsageError("--scheduler goes with a folder of Parquet files.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,7 +36,7 @@ def sipreg() -> None:
 
 
 @sipreg.command(short_help="Fit a model to a table and say how well it predicts.")
-@click.argument("data", type=_TABLE)
+@click.argument("data", type=_TABLE_OR_FOLDER)
 @click.option(
     "-t",
     "--target",
@@ -91,12 +98,14 @@ def sipreg() -> None:
     default="auto",
     help="How the equations are solved.",
 )
+@_SCHEDULER
 @reading_options
 def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: object, **options: Any) -> None:
     """Fit a model to the table DATA and say how well it predicts.
 
-    DATA is CSV or other delimited text, a workbook or Parquet, or - for standard input.
+    DATA is CSV or other delimited text, a workbook or Parquet, a folder of Parquet files, or - for standard input.
     """
+    _check_scheduler(options["scheduler"], options["data"])
     if options["weight"] and options["noise_std"]:
         raise click.UsageError("Give --weight or --noise-std, not both.")
     if options["noise_std"] and not isinstance(noise, str):
@@ -121,7 +130,7 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
 
 @sipreg.command(short_help="Predict, with error bars, at a table's rows or on a grid.")
 @click.argument("model_path", metavar="MODEL", type=click.Path(exists=True, dir_okay=False))
-@click.argument("queries", type=_TABLE, required=False)
+@click.argument("queries", type=_TABLE_OR_FOLDER, required=False)
 @click.option(
     "-o",
     "--output",
@@ -156,6 +165,7 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
 @click.option("--crs", metavar="EPSG", help="A raster's reference system, such as 28992.")
 @_column_option("--average-by", "Give the function's average over the rows that share each label.")
 @_column_option("--weight", "Each row's size in those averages.")
+@_SCHEDULER
 @reading_options
 def predict(**options: Any) -> None:
     """Predict from a saved MODEL at the rows of the table QUERIES, or on a grid.
@@ -165,6 +175,7 @@ def predict(**options: Any) -> None:
     """
     if (options["queries"] is None) == (not options["grid"]):
         raise click.UsageError("Give either a table of queries or --grid.")
+    _check_scheduler(options["scheduler"], options["queries"])
     if options["noise_std"] and (options["grid"] or options["function"]):
         raise click.UsageError("--noise-std goes with neither --grid nor --function.")
     if options["noise_std"] and (options["part"] or options["average_by"]):

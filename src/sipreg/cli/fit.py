@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sipreg import ProcessRegressor, progress
 from sipreg.cli.declarations import Period, declared_parameters
+from sipreg.cli.folders import opened_folder
 from sipreg.cli.outputs import check_outputs, check_picture_name
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.terminal import count, listing, show
@@ -36,6 +37,7 @@ def run_fit(
     weight: str | None,
     noise_std: str | None,
     group: str | None,
+    scheduler: str | None,
     reading: ReadOptions,
 ) -> None:
     check_outputs([output, plot], inputs=[data])
@@ -43,25 +45,33 @@ def run_fit(
         check_picture_name(plot)
     roles = {"weight": weight, "noise_std": noise_std, "group": group}
     named = {role: name for role, name in roles.items() if name is not None}
-    with showing_progress():
-        progress.report("reading")
-        table = read_table(data, reading, expected=[*targets, *named.values()])
-        training = choose_training_set(table, targets, named, features, exclude, categorical)
-    model.set_params(**declared_parameters(training, categorical, coordinates, periods))
-    with showing_progress(at_once=len(table) >= _ROWS_THAT_TAKE_A_WHILE):
-        with _stopping_at_once(), reworded(training.table):
-            _fit(model, training)
-            progress.report("checking the fit")
-            summary = model.summary(groups=training.roles.get("group"))
-        if output:
-            model.save(output)
+    with opened_folder(data, reading, scheduler) as folder:
+        with showing_progress():
+            progress.report("reading")
+            table = (
+                folder.head() if folder else read_table(data, reading, expected=[*targets, *named.values()])
+            )
+            training = choose_training_set(table, targets, named, features, exclude, categorical)
+        model.set_params(**declared_parameters(training, categorical, coordinates, periods))
+
+        with showing_progress(at_once=len(table) >= _ROWS_THAT_TAKE_A_WHILE):
+            with _stopping_at_once(), reworded(training.table):
+                if folder:
+                    notes = [*training.notes, *folder.fit(model, training)]
+                else:
+                    notes = [*training.notes, *training.row_notes]
+                    _fit(model, training)
+                progress.report("checking the fit")
+                summary = model.summary(groups=training.roles.get("group"))
+            if output:
+                model.save(output)
     show(
         "\n".join(
             [
                 in_options(summary),
                 "",
                 *_columns_used(model),
-                *training.notes,
+                *notes,
                 *_outliers(model, training.table),
             ]
         )
@@ -102,7 +112,7 @@ def _columns_used(model: ProcessRegressor) -> Iterator[str]:
 
 def _outliers(model: ProcessRegressor, table: Table) -> Iterator[str]:
     for single in model.estimators_:
-        if len(lines := table.lines.filter(single.outliers_)):
+        if single.outliers_.any() and len(lines := table.lines.filter(single.outliers_)):
             places = f"{table.row_word}{'s' * (len(lines) > 1)} {listing(lines, _MOST_OUTLIERS_LISTED)}"
             yield f"Discounted {count(len(lines), 'outlier')} in '{single.target_name_}' ({places})."
 

@@ -1,11 +1,14 @@
 """`sipreg predict`: write each query's cells with its prediction, a raster, or averages over areas."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from sipreg import load, progress
+from sipreg import ProcessRegressor, load, progress
+from sipreg.cli.folders import Folder, opened_folder
 from sipreg.cli.grid import grid_axes, grid_queries
 from sipreg.cli.maps import write_averages, write_raster
 from sipreg.cli.options import is_raster
@@ -14,8 +17,10 @@ from sipreg.cli.predictor import Predictor
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.queries import Block, Queries, is_complete, named_feature, table_queries
 from sipreg.cli.terminal import tell
-from sipreg.tables import ReadOptions, read_table
+from sipreg.tables import ReadOptions, Table, read_table
 from sipreg.tables.features import columns_as_queries, feature_names
+
+_MOST_NOTES = 5
 
 
 def run_predict(
@@ -34,12 +39,16 @@ def run_predict(
     crs: str | None,
     average_by: str | None,
     weight: str | None,
+    scheduler: str | None,
     reading: ReadOptions,
 ) -> None:
     check_outputs([output], inputs=[model_path, queries])
     if not is_raster(output):
         check_csv_name(output)
-    with showing_progress(enabled=not is_terminal(output)):
+    with (
+        opened_folder(queries, reading, scheduler) as folder,
+        showing_progress(enabled=not is_terminal(output)),
+    ):
         progress.report("loading the model")
         model = load(model_path)
         features = [*dict.fromkeys(named_feature(model, "--slope", name) for name in slopes)]
@@ -48,6 +57,10 @@ def run_predict(
             notes = write_raster(output, predictor, grid_axes(model, grid), crs)
         elif queries is None:
             notes = _write_rows(output, predictor, grid_queries(model, grid_axes(model, grid)))
+        elif folder:
+            if average_by is not None:
+                raise ValueError("--average-by does not go with a folder")
+            notes = _write_partitions(output, predictor, folder, noise_std)
         else:
             table = read_table(queries, reading, feature_names(model))
             if average_by is None:
@@ -60,6 +73,36 @@ def run_predict(
 
 def _write_rows(output: Path, predictor: Predictor, rows: Queries) -> list[str]:
     return [*rows.notes, *write_results(output, rows.headers, predictor.names(), _blocks(predictor, rows))]
+
+
+def _write_partitions(output: Path, predictor: Predictor, folder: Folder, noise_std: str | None) -> list[str]:
+    headers, notes = table_queries(predictor.model, folder.head(), noise_std).headers, list[str]()
+    work = partial(
+        _predict_partition,
+        {name: value for name, value in vars(predictor).items() if name != "model"},
+        noise_std,
+    )
+
+    def blocks() -> Iterator[list[pl.Series]]:
+        for own_blocks, own_notes in filter(None, folder.map(work, predictor.model)):
+            notes.extend(own_notes)
+            yield from own_blocks
+
+    renamed = write_results(output, headers, predictor.names(), blocks())
+    return [
+        *renamed,
+        *notes[:_MOST_NOTES],
+        *["Other partitions have such rows too."] * (len(notes) > _MOST_NOTES),
+    ]
+
+
+def _predict_partition(
+    options: dict[str, Any], noise_std: str | None, model: ProcessRegressor, table: Table
+) -> tuple[list[list[pl.Series]], list[str]]:
+    rows = table_queries(model, table, noise_std)
+    return list(_blocks(Predictor(model, **options), rows)), [
+        f"{table.source}: {note}" for note in rows.notes
+    ]
 
 
 def _blocks(predictor: Predictor, rows: Queries) -> Iterator[list[pl.Series]]:

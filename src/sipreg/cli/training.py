@@ -28,7 +28,8 @@ class TrainingSet:
     targets: pl.DataFrame
     roles: dict[str, pl.Series]  # Any weight, noise_std and group.
     table: Table
-    notes: list[str]  # Sentences on what was left out, and on how cells were read.
+    notes: list[str]  # Sentences on the columns left out, and on how cells were read.
+    row_notes: list[str]
 
 
 def choose_training_set(
@@ -70,7 +71,8 @@ def choose_training_set(
         results[kept],
         {role: values[kept] for role, values in role_values.items()},
         table.rows(kept),
-        [*table.notes, *notes, *row_notes],
+        [*table.notes, *notes],
+        row_notes,
     )
 
 

@@ -12,7 +12,6 @@ from sipreg import progress
 from sipreg.arrays import Array, blocks
 from sipreg.distributions.mixture import Mixture
 
-_BLOCK_SIZE = 8192
 _MOST_ELEMENTS_KEPT = 2**22
 
 
@@ -29,8 +28,8 @@ class Distribution(ABC):
     An argument is one number, or one for each quantity.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, block_size: int = 8192) -> None:
+        self._size, self._block_size = size, block_size
         self._kept: dict[int, Mixture] = {}
 
     @abstractmethod
@@ -104,7 +103,7 @@ class Distribution(ABC):
         )
 
     def _blocks(self) -> Iterator[tuple[slice, Mixture]]:
-        for block in blocks(len(self), _BLOCK_SIZE):
+        for block in blocks(len(self), self._block_size):
             mixture = self._kept.get(block.start)
             if mixture is None:
                 mixture = self._marginals(block)

@@ -21,7 +21,7 @@ from sipreg.estimators.bounded import BoundedPrediction, bounded_function
 from sipreg.estimators.fitting import FittingEstimator
 from sipreg.estimators.prediction import Prediction
 from sipreg.estimators.robust import OUTLIER_TRUST
-from sipreg.estimators.targets import listed, stacked
+from sipreg.estimators.spreading import lazy_for_partitions, listed, stacked
 from sipreg.inference import held_out, hold_out
 from sipreg.inference.noise_level import noise_distribution, pole_weights
 
@@ -36,6 +36,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
     def _describe(self) -> list[tuple[str, str]]:
         """The summary's lines about the model."""
 
+    @lazy_for_partitions
     @stacked
     def predict(
         self,
@@ -67,6 +68,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
             return prediction.mean
         return prediction.mean, prediction.std if return_std else prediction.cov
 
+    @lazy_for_partitions
     @stacked
     def posterior(
         self,
@@ -96,6 +98,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
             prediction = bounded_function(fitted, bounds, X, order, part, weights)
         return prediction.in_unit(unit, factor) if unit else prediction
 
+    @lazy_for_partitions
     @stacked
     def predictive(
         self, X: ArrayLike, *, noise_std: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -154,6 +157,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
         rows, mixture = hold_out(fitted.posterior.leader, fitted.rows, labels)
         return rows, fitted.held_out(mixture, rows)
 
+    @lazy_for_partitions
     def outside(self, X: ArrayLike) -> Mask:
         """Which rows lie beyond a feature's range, have a new level, or have more leverage than any training row."""
         fitted, X = self.estimators_[0]._fitted, self._read(X)
@@ -168,7 +172,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
             raise ValueError("The noise level was given, so it has no posterior.")
         if fitted.posterior.leader.scales.noise is not None:
             raise ValueError(
-                "Beside slopes of known noise, the values' noise level is only a point estimate."
+                "Beside slopes of known noise, or in tiles, the noise level is only a point estimate."
             )
         if len(fitted.posterior.leader.grid.weights) == 1:
             raise ValueError("The rows leave no residual, so the noise level has no posterior.")
@@ -183,6 +187,12 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
         """The model of each target."""
         check_is_fitted(self)
         return list(self._targets) or [self]
+
+    @property
+    def n_rows_(self) -> int:
+        """How many it was fitted to. After a fit to many partitioned rows, `X_train_` is only a sample of them."""
+        fitted = self.estimators_[0]._fitted
+        return fitted.pooled_rows or len(fitted.training.y)
 
     @property
     def X_train_(self) -> Array:

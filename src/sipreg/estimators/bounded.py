@@ -17,8 +17,6 @@ from sipreg.estimators.fitted import Fitted
 from sipreg.estimators.prediction import Prediction
 from sipreg.inference import NewNoise
 
-_BLOCK_SIZE = 8192
-
 
 class BoundedPrediction(Prediction):
     def __init__(self, latent: Prediction, bounds: Bounds, blur: Array | None = None) -> None:
@@ -47,7 +45,7 @@ class BoundedPrediction(Prediction):
 
     def slopes(self) -> Array:
         """(2, M): the mean and standard deviation of g′."""
-        return np.hstack([self._marginals(block).slopes() for block in blocks(len(self), _BLOCK_SIZE)])
+        return np.hstack([self._marginals(block).slopes() for block in blocks(len(self), self._block_size)])
 
     @cached_property
     def _gains(self) -> Array:

@@ -69,6 +69,8 @@ class Fitted:
     posterior: Posterior
     learned_rows: int
     """How many rows there were when the models were learned."""
+    pooled_rows: int | None = None
+    """How many rows there were in all partitions, if `training` is only a sample of them."""
 
     @cached_property
     def typical_site(self) -> Sites:

@@ -20,7 +20,7 @@ from sipreg.estimators import inputs, storage
 from sipreg.estimators.fitted import Encoding, Fitted, PriorMean
 from sipreg.estimators.learner import Learner, extend, solve
 from sipreg.estimators.robust import are_ordinary, learn_robustly
-from sipreg.estimators.targets import for_target
+from sipreg.estimators.spreading import for_target
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.inference import Fit
 from sipreg.selection.priors import Prior
@@ -43,6 +43,8 @@ class FittingEstimator(BaseEstimator, ABC):
     _state: Fitted | None = None
     _targets: Sequence[Self] = ()
     """With several targets, the model of each. There is then no state of its own."""
+    _sent: Any = None
+    """Its copy on the workers of a Dask cluster."""
 
     @abstractmethod
     def _check_parameters(self) -> None: ...
@@ -68,6 +70,7 @@ class FittingEstimator(BaseEstimator, ABC):
         gradient_std: ArrayLike | None = None,
     ) -> Self:
         """Fit to the rows of X, an array or a data frame of numbers in any units, dates and categories.
+        It may be a Dask collection.
 
         y has one target, or a column for each of several. At most one of `sample_weight`, `noise_std` and
         `noise_cov` describes the noise of each row, and the first two may have a column for each target.
@@ -86,6 +89,13 @@ class FittingEstimator(BaseEstimator, ABC):
         inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
         self._check_parameters()
         with self._all_or_nothing():
+            if inputs.is_partitioned(X):
+                from sipreg.estimators.partitions.fit import fit_partitions
+
+                if any(given is not None for given in (noise_cov, gradients, gradient_points, gradient_std)):
+                    raise ValueError("noise_cov and gradients cannot be combined with a Dask collection.")
+                fit_partitions(self, X, y, sample_weight, noise_std)
+                return self
             declared = Declarations(self.categorical, self.coordinates, self.period)
             self._columns, X = Columns.find(inputs.table(self, X, reset=True), self._names, declared)
             X, targets = inputs.finite_features(self, X).copy(), inputs.targets(self, y, len(X))
@@ -125,6 +135,11 @@ class FittingEstimator(BaseEstimator, ABC):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, noise_std=noise_std)
+        if (
+            inputs.is_partitioned(X)
+            or (self._targets or [self])[0]._fitted.posterior.leader.model.pooled is not None
+        ):
+            raise ValueError("partial_fit needs all rows in memory, old and new. With partitions, fit again.")
         with self._all_or_nothing():
             table, models = inputs.table(self, X, reset=False), self._targets or [self]
             self._columns = self._columns.including(table)
@@ -184,13 +199,13 @@ class FittingEstimator(BaseEstimator, ABC):
         if saved.features is not None:
             self.feature_names_in_ = np.array(saved.features, object)
         states = [
-            solve(
-                Encoding(saved.columns, target.bounds, self._prior_mean),
-                target.training,
-                target.units,
-                target.models,
+            replace(
+                solve(
+                    Encoding(saved.columns, own.bounds, self._prior_mean), own.training, own.units, own.models
+                ),
+                pooled_rows=own.pooled_rows,
             )
-            for target in saved.targets
+            for own in saved.targets
         ]
         self._adopt([target.name for target in saved.targets], states)
         return self
@@ -216,7 +231,7 @@ class FittingEstimator(BaseEstimator, ABC):
         return extended or self._learn(replace(training, trust=None))
 
     def _adopt(self, names: Sequence[str | None], states: Sequence[Fitted]) -> None:
-        self._targets, self._state, self.target_name_ = (), None, None
+        self._targets, self._state, self._sent, self.target_name_ = (), None, None, None
         if len(states) == 1:
             self._state, self.target_name_ = states[0], names[0]
             return

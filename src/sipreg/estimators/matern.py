@@ -17,7 +17,7 @@ from sipreg.encoding import Columns, Declarations
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.fitted import Encoding, Fitted, PriorMean
-from sipreg.estimators.targets import listed, stacked
+from sipreg.estimators.spreading import listed, stacked
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Posterior, Scales
 from sipreg.inference.scales import evaluate
@@ -128,6 +128,8 @@ class MaternRegressor(ProcessRegressor):
     @stacked
     def log_marginal_likelihood_(self) -> float:
         fit, rows, units = self._fitted.posterior.leader, self._fitted.rows, self._fitted.units
+        if fit.model.pooled is not None:
+            raise ValueError("A fit to many partitioned rows keeps no marginal likelihood.")
         ratios = fit.grid.nodes.ratios
         if len(ratios) > 1:
             ratios = np.geomspace(ratios[0], ratios[-1], 20 * len(ratios))
@@ -293,5 +295,9 @@ class MaternRegressor(ProcessRegressor):
             ("Length scales", ", ".join(lengths)),
             ("Amplitude", f"{self.amplitude_:.3g}"),
             ("Constant level", "{:.4g} ± {:.2g}".format(*self._level())),
-            ("Log marginal likelihood", f"{self.log_marginal_likelihood_:.2f}"),
+            *(
+                []
+                if self._fitted.pooled_rows
+                else [("Log marginal likelihood", f"{self.log_marginal_likelihood_:.2f}")]
+            ),
         ]

@@ -24,7 +24,7 @@ class Prediction(Distribution):
     ) -> None:
         self._posterior, self._query, self._noise = posterior, query, noise
         self._factors, self._shift = np.full(len(query), factor), shift
-        super().__init__(len(query))
+        super().__init__(len(query), posterior.leader.solver.block_size)
 
     @cached_property
     def cov(self) -> Array:

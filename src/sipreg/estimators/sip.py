@@ -14,7 +14,7 @@ from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
 from sipreg.estimators.fitted import Fitted
 from sipreg.estimators.spline import Spline, SplineSpace, piecewise_polynomial
-from sipreg.estimators.targets import listed
+from sipreg.estimators.spreading import listed
 from sipreg.estimators.training import Training, Units
 from sipreg.selection.sip import SIPPrior
 from sipreg.solvers.flat import FlatTerms

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from datetime import timedelta
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances import RECORDS
 from sipreg.data import Sites
+from sipreg.data.tiling import Tiling
 from sipreg.distributions import Bounds
 from sipreg.encoding import Category, Columns, Globe
 from sipreg.encoding.times import span_in_days
@@ -25,7 +27,10 @@ from sipreg.estimators.fitted import Fitted
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.files import replacing
 from sipreg.inference import Model, Scales
+from sipreg.shelf import Shelf
 from sipreg.solvers.season_terms import FixedSeasons
+from sipreg.solvers.sums import Sums
+from sipreg.solvers.tiled import Tiles
 
 FORMAT = "sipreg model"
 VERSION = 2
@@ -39,11 +44,12 @@ class SavedTarget:
     bounds: Bounds | None
     units: Units
     models: list[Model]
+    pooled_rows: int | None = None
 
     @classmethod
     def of(cls, name: str | None, fitted: Fitted) -> "SavedTarget":
         models = [fit.model for fit in fitted.posterior.fits]
-        return cls(name, fitted.training, fitted.encoding.bounds, fitted.units, models)
+        return cls(name, fitted.training, fitted.encoding.bounds, fitted.units, models, fitted.pooled_rows)
 
 
 @dataclass(frozen=True)
@@ -76,13 +82,14 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     record.__name__: record
     for record in (
         *(SavedEstimator, SavedTarget, Columns, Category, Globe, Bounds),
-        *(Training, Slopes, Units, Model, Scales, Sites, FixedSeasons, *RECORDS),
+        *(Training, Slopes, Units, Model, Scales, Sites, FixedSeasons, Sums, Tiles, Tiling, *RECORDS),
     )
 } | {"SavedModel": _from_version_1, "Labels": dict}
 
 
 def write(path: str | PathLike[str], saved: SavedEstimator) -> None:
     arrays: dict[int, tuple[str, Array]] = {}  # By identity, so that targets share their features.
+    shelves: list[Shelf] = []
 
     def encode(value: Any) -> Any:
         if is_dataclass(value):
@@ -90,6 +97,9 @@ def write(path: str | PathLike[str], saved: SavedEstimator) -> None:
                 "record": type(value).__name__,
                 **{f.name: encode(getattr(value, f.name)) for f in fields(value)},
             }
+        if isinstance(value, Shelf):
+            shelves.append(value)
+            return {"shelf": f"shelf-{len(shelves)}", "keys": list(value)}
         if isinstance(value, dict):
             return {"items": [[encode(key), encode(entry)] for key, entry in value.items()]}
         if isinstance(value, list | tuple):
@@ -105,7 +115,12 @@ def write(path: str | PathLike[str], saved: SavedEstimator) -> None:
     header = json.dumps({"format": FORMAT, "version": VERSION, "content": encode(saved)}, indent=1)
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, header)
-        for name, array in arrays.values():
+        shelved = (
+            (f"shelf-{index}/{key}.npy", shelf[key])
+            for index, shelf in enumerate(shelves, 1)
+            for key in shelf
+        )
+        for name, array in chain(arrays.values(), shelved):
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
@@ -141,6 +156,11 @@ def read(path: str | PathLike[str]) -> SavedEstimator:
 def _decode(entry: dict[str, Any], archive: zipfile.ZipFile) -> Any:
     if "record" in entry:
         return _RECORDS[entry.pop("record")](**entry)
+    if "shelf" in entry:
+        shelf = Shelf()
+        for key in entry["keys"]:
+            shelf[key] = _decode({"array": f"{entry['shelf']}/{key}.npy"}, archive)
+        return shelf
     if "items" in entry:
         return dict(entry["items"])
     if "tuple" in entry:

@@ -11,6 +11,7 @@ from sipreg.estimators.suggestions import suggestions
 from sipreg.estimators.training import Training
 from sipreg.inference import Posterior
 from sipreg.inference.noise_level import pole_weights
+from sipreg.solvers.tiled import Tiles
 
 if TYPE_CHECKING:
     from sipreg.estimators.base import ProcessRegressor
@@ -22,18 +23,25 @@ _SHAPES = {-1: "the prior mean", 0: "a constant", 1: "a linear trend", 2: "a qua
 
 def compose(model: "ProcessRegressor", description: list[tuple[str, str]], groups: ArrayLike | None) -> str:
     training, rows, posterior = model._fitted.training, model._fitted.rows, model._fitted.posterior
+    pooled = posterior.leader.model.pooled
+    tiles = f", in {len(pooled.tables):,} tiles" if isinstance(pooled, Tiles) else ""
     lines = [
         *([("Target", model.target_name_)] if model.target_name_ else []),
         *description,
         *_declarations(model),
         *_importances(model),
-        ("Rows", _rows_used(rows, training)),
+        (
+            "Rows",
+            _rows_used(rows, training)
+            if (total := model._fitted.pooled_rows) is None
+            else f"{total:,}, in partitions",
+        ),
         *_outliers(model),
         *([("Observed slopes", f"{len(training.slopes.values):,}")] if training.slopes else []),
         ("Noise level", _noise_level(model, training, posterior)),
         ("Effective degrees of freedom", f"{model.edf_:.1f}"),
         *_validation(model, groups),
-        ("Solver", f"{model.solver_} ({'exact' if posterior.leader.solver.exact else 'approximate'})"),
+        ("Solver", f"{model.solver_} ({'exact' if posterior.leader.solver.exact else 'approximate'}){tiles}"),
     ]
     width = max(len(label) for label, _ in lines) + 2
     table = [f"{label:<{width}}{_printable(text)}" for label, text in lines]

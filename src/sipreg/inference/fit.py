@@ -21,6 +21,8 @@ from sipreg.linalg import add_product, matmul
 from sipreg.solvers import Conditional, Invertible, Solver, make_solver
 from sipreg.solvers.extended import extend
 from sipreg.solvers.season_terms import FixedSeasons, SeasonalConditional
+from sipreg.solvers.sums import Sums
+from sipreg.solvers.tiled import Tiles
 
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
@@ -51,6 +53,20 @@ class Model:
     """In their place, for the solvers that take only a trend."""
     noise_dof: float = np.inf
     """Of a new observation's noise, if that is a Student t."""
+    pooled: Sums | Tiles | None = None
+    """What stands for all rows, where the observations are only a sample of them."""
+
+    def adjusted(self, observations: Observations) -> Observations:
+        """As the solver takes them: without fixed seasons, and with the noise field and doubt about steps."""
+        if self.fixed_seasons is not None:
+            observations = self.fixed_seasons.removed_from(observations)
+        if self.noise_field is not None:
+            observations = observations.rescaled(self.noise_field.factors(observations.sites))
+        if isinstance(covariance := self.covariance, Charted) and covariance.chart.fronts:
+            return observations.rescaled(
+                covariance.noise_factors(observations.sites.points, observations.noise)
+            )
+        return observations
 
 
 class Fit:
@@ -72,7 +88,7 @@ class Fit:
         self.model, self.scales, self._observations = model, model.scales, observations
         covariance = with_seasons(model.covariance, model.seasons)
         self.solver = solver = solver or make_solver(
-            model.solver, covariance, self._adjusted(observations), model.knots
+            model.solver, covariance, model.adjusted(observations), model.knots, model.pooled
         )
         self.dof = float(total_dof(solver)) if self.scales.free else np.inf
         evaluator = partial(evaluate, solver, self.scales)
@@ -99,12 +115,19 @@ class Fit:
     def conditional(self) -> Conditional:
         return self._with_fixed_seasons(self.solver.condition(self.nodes.ratios))
 
+    @property
+    def modal_ratio(self) -> float:
+        return float(self.nodes.ratios[self.weights.argmax()])
+
+    def with_guess(self) -> Model:
+        """The model, with this fit's λ as its guess."""
+        return replace(self.model, log_ratio=float(np.log(self.modal_ratio)) if self.modal_ratio else None)
+
     def extended(self, new: Observations, merged: Observations) -> "Fit":
         """The same model with `new` values, which make the observations `merged`."""
-        ratio = self.nodes.ratios[self.weights.argmax()]
-        model = replace(self.model, log_ratio=float(np.log(ratio))) if ratio else self.model
+        model = self.with_guess()
         with suppress(np.linalg.LinAlgError):
-            if (solver := extend(self.solver, self._adjusted(new))) is not None:
+            if (solver := extend(self.solver, self.model.adjusted(new))) is not None:
                 return Fit(model, merged, solver)
         return Fit(model, merged)
 
@@ -115,6 +138,10 @@ class Fit:
 
     def dense(self, task: str) -> "Fit":
         """The same model under the dense solver, for a task that needs the whole precision matrix."""
+        if self.model.pooled is not None:
+            raise ValueError(
+                f"{task} needs all rows in memory. To check a fit to partitions, use validation()."
+            )
         if self.model.solver == "dense" and len(self.solver.observations) == len(self._observations):
             return self
         if self.model.solver != "dense" and len(self._observations) > _MOST_ROWS_FOR_DENSE_TASKS:
@@ -217,18 +244,6 @@ class Fit:
     @cached_property
     def _interpolation(self) -> Conditional:
         return self._with_fixed_seasons(self.solver.condition(np.zeros(1)))
-
-    def _adjusted(self, observations: Observations) -> Observations:
-        """As the solver takes them: without fixed seasons, and with the noise field and doubt about steps."""
-        if self.model.fixed_seasons is not None:
-            observations = self.model.fixed_seasons.removed_from(observations)
-        if self.model.noise_field is not None:
-            observations = observations.rescaled(self.noise_factors(observations.sites))
-        if isinstance(covariance := self.model.covariance, Charted) and covariance.chart.fronts:
-            return observations.rescaled(
-                covariance.noise_factors(observations.sites.points, observations.noise)
-            )
-        return observations
 
     def _with_fixed_seasons(self, conditional: Conditional) -> Conditional:
         if (seasons := self.model.fixed_seasons) is None:

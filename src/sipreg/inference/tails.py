@@ -13,12 +13,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sipreg.arrays import TINY, Array
-from sipreg.data import Query, Rows
+from sipreg.data import Rows
 from sipreg.distributions import Mixture
 from sipreg.distributions.mixture import log_student_density
 from sipreg.inference.fit import Fit
 from sipreg.inference.held_out import held_out
 from sipreg.inference.posterior import Posterior
+from sipreg.inference.validation import by_leverage
 
 _NORMAL = 1e9
 _DOFS = {_NORMAL: 0.0, 10.0: 1.5, 5.0: 1.5, 3.0: 1.5}  # With what each costs, in log likelihood.
@@ -107,12 +108,16 @@ def _held_out_errors(fit: Fit, rows: Rows, variances: Array) -> tuple[Array, Arr
     usable = (variances > 0) & (variances < np.inf)
     noise, trust = level * np.where(usable, variances, 0.0), np.ones(len(rows))
     np.divide(variances, rows.variances, out=trust, where=usable)
-    if fit.model.solver == "dense":
-        mixture = at_full_trust(held_out(Posterior([fit]), rows), fit, noise, trust)
-        return rows.values - mixture.mean, (mixture.weights * mixture.scales**2).sum(axis=0)
-    # Without the precision matrix, a row's leverage is the variance of its fitted value over that of its noise.
-    node = fit.weights.argmax()
-    means, explained = (part[node] for part in fit.conditional.moments(Query(rows.sites)))
-    own = fit.nodes.ratios[node] * fit.noise_factors(rows.sites) * np.where(usable, rows.variances, np.inf)
-    left = np.maximum(1 - explained / (own + TINY), 1e-3)
-    return (rows.values - means) / left, fit.amplitudes[node] * explained / left + noise
+    errors, squares = np.empty((2, len(rows)))
+    exact = (rows.variances < np.inf) & (fit.model.solver == "dense")
+    parts = (
+        [(exact, at_full_trust(held_out(Posterior([fit]), rows), fit, noise, trust)[np.flatnonzero(exact)])]
+        if exact.any()
+        else []
+    )
+    if len(others := np.flatnonzero(~exact)):
+        parts.append((others, by_leverage(fit, rows, others, np.where(usable, variances, 0.0)[others])))
+    for chosen, mixture in parts:
+        errors[chosen] = rows.values[chosen] - mixture.mean
+        squares[chosen] = (mixture.weights * mixture.scales**2).sum(axis=0)
+    return errors, squares

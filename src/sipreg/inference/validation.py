@@ -1,10 +1,8 @@
 """Check a fit of any size by fitting again without some of its rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from sipreg.arrays import Indices
+from sipreg.arrays import TINY, Array, Indices
 from sipreg.data import Query, Rows
 from sipreg.distributions import Mixture
 from sipreg.inference.fit import Fit
@@ -16,6 +14,11 @@ _LARGEST_SHARE = 0.1
 
 def hold_out(fit: Fit, rows: Rows, groups: Indices | None) -> tuple[Indices, Mixture]:
     """Some rows, and their distribution given the others. Whole groups go out, and all rows at their sites."""
+    if fit.model.pooled is not None:
+        if groups is not None:
+            raise ValueError("Groups cannot be left out of a fit to partitions.")
+        out = np.flatnonzero(rows.counted)[:: 1 + len(rows) // _MOST_ROWS]
+        return out, by_leverage(fit, rows, out, rows.variances[out])
     usable = rows.counted & rows.sites.is_value
     labels = rows.site if groups is None else groups
     sizes = np.bincount(labels[usable], minlength=labels.max() + 1)
@@ -28,7 +31,25 @@ def hold_out(fit: Fit, rows: Rows, groups: Indices | None) -> tuple[Indices, Mix
     kept[rows.site[out]] = False
     if kept.mean() < _LARGEST_SHARE:
         raise ValueError("Leaving out a group leaves too few distinct rows to check the fit with.")
-    ratio = fit.nodes.ratios[fit.weights.argmax()]
-    model = replace(fit.model, log_ratio=float(np.log(ratio)) if ratio else None)
-    refit = Fit(model, rows.merged.subset(np.flatnonzero(kept)))
+    refit = Fit(fit.with_guess(), rows.merged.subset(np.flatnonzero(kept)))
     return out, marginals(refit, Query(rows.sites[out]), NewNoise(rows.variances[out], known=False))
+
+
+def by_leverage(fit: Fit, rows: Rows, chosen: Indices, variances: Array) -> Mixture:
+    """Each chosen row given all others, at the best λ, as a new observation whose S is in `variances`.
+
+    A row's leverage is the variance of its fitted value over that of its noise.
+    """
+    node, sites = fit.weights.argmax(), rows.sites[chosen]
+    means, explained = (part[node] for part in fit.conditional.moments(Query(sites)))
+    factors = fit.noise_factors(sites)
+    own = np.multiply(
+        fit.modal_ratio * factors,
+        rows.variances[chosen],
+        out=np.full(len(chosen), np.inf),
+        where=rows.variances[chosen] < np.inf,
+    )
+    left = np.maximum(1 - explained / (own + TINY**0.5), 1e-3)
+    locations = rows.values[chosen] - (rows.values[chosen] - means) / left
+    squares = fit.amplitudes[node] * explained / left + fit.noise_variances[node] * factors * variances
+    return Mixture(np.ones((1, 1)), locations[None], np.sqrt(squares)[None], np.full((1, 1), fit.dof))

@@ -23,6 +23,7 @@ from sipreg.solvers.knots import choose_knots
 
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
 _MOST_ELONGATION = 4.0  # Of the length scales.
+_NOISE_FIELD_COST = 10.0  # In log likelihood.
 _TESTED_ROWS = 2000
 _TESTED_NEIGHBOURS = 6
 
@@ -73,7 +74,7 @@ def _stationary_fits(
         return [max(series, low_rank(), key=_log_likelihood)]
     if solver == "lowrank" or "vecchia" in refusals or features > _MOST_NEIGHBOUR_FEATURES:
         return [low_rank()]
-    if enough and not _leaves_structure(low_rank()):
+    if enough and not leaves_structure(low_rank(), low_rank().solver.observations):
         return [low_rank()]
     try:
         fits = [_neighbour_fit(prior, observations), *([low_rank()] if enough or not is_map else [])]
@@ -127,7 +128,7 @@ def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusal
         model, enough = _low_rank_model(prior, observations, 1000, 2000)
         if not others or drifts(model) or observations.sites.points.shape[1] > _MOST_NEIGHBOUR_FEATURES:
             return Fit(model, observations)
-        if enough and not _leaves_structure(fit := Fit(model, observations)):
+        if enough and not leaves_structure(fit := Fit(model, observations), fit.solver.observations):
             return fit
     return fit_with_fixed_seasons(
         replace(model, solver="dense", knots=None),
@@ -143,6 +144,10 @@ def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
         # Round blocks then miss the rows that are most alike. On a table, though, they may still do better.
         models = [prior.learn_radial(observations, model.covariance), *models * (features > MAP_FEATURES)]
     fit = max((Fit(replace(model, solver="vecchia"), observations) for model in models), key=_log_likelihood)
+    if fit.model.noise_field is not None and prior.varying == "auto" and features <= MAP_FEATURES:
+        # Blocks of different scales lie in different places, so a field may only be making up for the law.
+        even = Fit(replace(fit.model, noise_field=None), observations)
+        fit = fit if fit.log_likelihood > even.log_likelihood + _NOISE_FIELD_COST else even
     _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
     return fit
 
@@ -168,9 +173,8 @@ def _is_skewed(observations: Observations) -> bool:
     return bool(abs((x[len(x) // 2] - x[0]) / (x[-1] - x[0]) - 0.5) > 0.3)
 
 
-def _leaves_structure(fit: Fit) -> bool:
+def leaves_structure(fit: Fit, observations: Observations) -> bool:
     """Whether residuals agree with their neighbours', which shows detail too fine for the rows tuned on."""
-    observations = fit.solver.observations
     points = fit.model.covariance.scaled(observations.sites.points)
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
     rows = tree.query(points[observations.sample_rows(_TESTED_ROWS)], _TESTED_NEIGHBOURS + 1)[1].ravel()

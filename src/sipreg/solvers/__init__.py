@@ -9,14 +9,24 @@ from sipreg.solvers.charted import ChartedSolver
 from sipreg.solvers.contract import Conditional, Evidence, Invertible, Solver
 from sipreg.solvers.dense import DenseSolver
 from sipreg.solvers.lowrank import LowRankSolver
+from sipreg.solvers.sums import Sums
+from sipreg.solvers.tiled import TiledSolver, Tiles
 
 __all__ = ["SOLVERS", "Conditional", "DenseSolver", "Evidence", "Invertible", "Solver", "make_solver"]
 
 SOLVERS = ("dense", "filter", "vecchia", "lowrank")
 
 
-def make_solver(name: str, covariance: Covariance, observations: Observations, knots: Sites | None) -> Solver:
+def make_solver(
+    name: str,
+    covariance: Covariance,
+    observations: Observations,
+    knots: Sites | None,
+    pooled: Sums | Tiles | None = None,
+) -> Solver:
     """The compiled solvers are imported here, so that small fits never load Numba."""
+    if isinstance(pooled, Tiles):
+        return TiledSolver(covariance, observations, pooled, name, partial(make_solver, name, knots=None))
     if isinstance(covariance, Charted) and name in ("filter", "vecchia"):
         return ChartedSolver(covariance, observations, partial(make_solver, name, knots=None))
     if name == "filter":
@@ -30,5 +40,5 @@ def make_solver(name: str, covariance: Covariance, observations: Observations, k
     return (
         DenseSolver(covariance, observations)
         if knots is None
-        else LowRankSolver(covariance, observations, knots)
+        else LowRankSolver(covariance, observations, knots, pooled)
     )

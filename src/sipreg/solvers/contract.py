@@ -44,6 +44,8 @@ class Solver(ABC):
     exact: bool = False
     flat_fits: bool
     """Whether the flat terms fit the values exactly, so that q = 0."""
+    block_size = 8192
+    """How many queries it should be given at once."""
 
     def __init__(
         self, covariance: Covariance, observations: Observations, spanning: Sites | None = None

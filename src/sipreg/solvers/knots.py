@@ -7,12 +7,13 @@ is definite. With K₀(knots, knots) = CCᵀ:
 R(x)          K₀(x, x) − |φ(x)|², what the knots miss
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import cholesky, qr
 
-from sipreg.arrays import EPSILON, Array, Indices
+from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, blocks
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
 from sipreg.linalg import add_product, matmul, pivoted_cholesky, solve_lower
@@ -36,21 +37,29 @@ class Features(NamedTuple):
 class Knots:
     """Takes the knots from `candidates`, at each step the one that is least well known from those before."""
 
-    def __init__(self, covariance: Covariance, flat: FlatTerms, candidates: Sites, most: int) -> None:
+    def __init__(self, covariance: Covariance, flat: FlatTerms, candidates: Sites, most: int | None) -> None:
+        """Without `most`, they are the `sites` of earlier knots, and give the same basis on any machine."""
         self._covariance = covariance
         terms = flat.at(Query(candidates))[0]
-        pins = _spanning_rows(terms)
-        self._to_pins = np.linalg.inv(terms[pins])
+        pins = np.arange(flat.rank) if most is None else _spanning_rows(terms)
+        self.pin_terms, self._to_pins = terms[pins], np.linalg.inv(terms[pins])
         matrix, weights = covariance.matrix(candidates, candidates), matmul(terms, self._to_pins)
         self._among_pins = matrix[np.ix_(pins, pins)]
         self.rounding = EPSILON * float(max(matrix.max(), -matrix.min()))
         pulls = matrix[:, pins] - matmul(weights, self._among_pins, 0.5)
         add_product(matrix, np.hstack([weights, pulls]), np.vstack([pulls.T, weights.T]), -1.0)
-        chosen, self._factor = pivoted_cholesky(matrix, most, 1000 * self.rounding)
+        if most is None:
+            chosen = np.arange(flat.rank, len(candidates))
+            self._factor = cholesky(matrix[flat.rank :, flat.rank :], lower=True)
+        else:
+            chosen, self._factor = pivoted_cholesky(matrix, most, 1000 * self.rounding)
         self.sites, self.count = candidates[np.append(pins, chosen)], len(chosen)
         self._to_knots = np.hstack(
             [weights[chosen], pulls[chosen] - matmul(weights[chosen], self._among_pins, 0.5)]
         )
+
+    def blocks(self, size: int) -> Iterator[slice]:
+        return blocks(size, max(1024, BLOCK_ELEMENTS // 2 // max(self.count, 1)))
 
     def features(self, query: Query, terms: Array) -> Features:
         cross, weights = (

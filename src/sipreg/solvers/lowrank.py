@@ -5,20 +5,20 @@ diag(e). L, q and the posterior are those of ridge regression on ψ with penalty
 passes for noise at the data, and is added to the variance of the function.
 """
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh, solve
+from scipy.linalg import eigh
 
-from sipreg import progress
-from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, TINY, Array, Mask, blocks
+from sipreg.arrays import EPSILON, TINY, Array, Mask
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
-from sipreg.linalg import Cholesky, add_gram, add_product, matmul
+from sipreg.data.observations import Repeats
+from sipreg.linalg import Cholesky, add_product, matmul
 from sipreg.solvers.contract import Conditional, Evidence, Solver
-from sipreg.solvers.knots import Knots
 from sipreg.solvers.prior import prior_covariance
+from sipreg.solvers.sums import Summation, Sums
 
 _SAMPLED_ROWS = 499  # For the mean of R.
 _LARGEST_JOINT_DRAW = 3000
@@ -28,37 +28,34 @@ class LowRankSolver(Solver):
     name = "lowrank"
     exact = False
 
-    def __init__(self, covariance: Covariance, observations: Observations, knots: Sites) -> None:
-        super().__init__(covariance, observations)
-        size, terms = len(observations), self.flat.rank
-        self.knots = Knots(covariance, self.flat, knots, len(knots))
-
-        # The values' own flat fit is taken out first, so that q is not a difference of large numbers.
-        scales, flat = observations.noise**-0.5, self.flat.at_data
-        flat_gram = matmul(flat.T * scales**2, flat)
-        self.flat_root = Cholesky(flat_gram.copy()) if terms else None
-        self.flat_values = (
-            solve(flat_gram, (observations.values * scales**2) @ flat) if terms else np.empty(0)
+    def __init__(
+        self, covariance: Covariance, observations: Observations, knots: Sites, sums: Sums | None = None
+    ) -> None:
+        """With `sums` over all rows, the observations are only a sample."""
+        summation = Summation(covariance, observations, knots, pivot=sums is None)
+        self.covariance, self.flat, self.knots = covariance, summation.flat, summation.knots
+        self.observations = (
+            observations if sums is None else replace(observations, repeats=Repeats.none(len(observations)))
         )
-        residuals = (observations.values - flat @ self.flat_values) * scales
-        self._squares = float(np.square(residuals).sum())
+        sums = sums or summation.over(observations, Repeats.none(0))
+        self.dof, pins = sums.rows - self.flat.rank, self.knots.pin_terms
+
+        # The flat terms are projected out of the features and the values.
+        flat_gram = pins.T @ sums.corner[:-1, :-1] @ pins
+        with_flat = np.vstack([sums.cross[:, :-1], sums.corner[-1:, :-1]]) @ pins
+        self.flat_root = Cholesky(flat_gram.copy()) if len(pins) else None
+        shares = self.flat_root.solve(with_flat) if self.flat_root else with_flat
+        self.flat_shares, self.flat_values = shares[:-1], shares[-1] + np.linalg.solve(pins, sums.offset)
+        self._squares = max(float(sums.corner[-1, -1] - shares[-1] @ with_flat[-1]), 0.0)
         self.flat_fits = self._squares <= (100 * EPSILON) ** 2 * float(
-            np.square(observations.values * scales).sum()
+            sums.offset @ sums.corner[:-1, :-1] @ sums.offset
         )
-
-        gram, sums = np.zeros((self.knots.count,) * 2), np.zeros((self.knots.count, terms + 1))
-        for rows in self.blocks(size):
-            features = self.knots.features(Query(observations.sites[rows]), flat[rows]).values
-            features *= scales[rows]
-            add_gram(gram, features)
-            add_product(sums, features, np.column_stack([flat[rows] * scales[rows, None], residuals[rows]]))
-            progress.report("solving", rows.stop, size)
-        self.flat_shares = solve(flat_gram, sums[:, :terms].T).T if terms else sums[:, :0]
-        add_product(gram, self.flat_shares, sums[:, :terms].T, -1.0)
+        gram, values = sums.gram.copy(), sums.cross[:, -1] - with_flat[:-1] @ shares[-1]
+        add_product(gram, self.flat_shares, with_flat[:-1].T, -1.0)
         eigenvalues, self.basis = eigh(gram, lower=False, overwrite_a=True, driver="evd")
         self.eigenvalues = np.maximum(eigenvalues, 0) + 10 * EPSILON * eigenvalues.max(initial=TINY**0.25)
-        self.values = matmul(sums[:, terms:].T, self.basis)[0] * (not self.flat_fits)
-        self._log_det = np.log(observations.noise).sum() + (self.flat_root.log_det if self.flat_root else 0.0)
+        self.values = matmul(values[None], self.basis)[0] * (not self.flat_fits)
+        self._log_det = sums.log_det + (self.flat_root.log_det if self.flat_root else 0.0)
 
     @cached_property
     def absorbed(self) -> float:
@@ -94,9 +91,6 @@ class LowRankSolver(Solver):
         add_product(features.values, self.flat_shares, terms.T, -1.0)
         return terms, features.values, missed, unbounded
 
-    def blocks(self, size: int) -> Iterator[slice]:
-        return blocks(size, max(1024, BLOCK_ELEMENTS // 2 // max(self.knots.count, 1)))
-
 
 class LowRankConditional(Conditional):
     def __init__(self, solver: LowRankSolver, ratios: Array) -> None:
@@ -109,7 +103,7 @@ class LowRankConditional(Conditional):
         coefficients = matmul((weights @ self._coefficients)[None], solver.basis.T)
         flat = weights.sum() * solver.flat_values - matmul(coefficients, solver.flat_shares)[0]
         parts = []
-        for block in self._solver.blocks(len(query)):
+        for block in self._solver.knots.blocks(len(query)):
             terms = solver.flat.at(query[block])[0]
             parts.append(
                 matmul(coefficients, solver.knots.features(query[block], terms).values)[0] + terms @ flat
@@ -118,7 +112,7 @@ class LowRankConditional(Conditional):
 
     def moments(self, query: Query) -> tuple[Array, Array]:
         means, variances = np.empty((2, len(self.ratios), len(query)))
-        for block in self._solver.blocks(len(query)):
+        for block in self._solver.knots.blocks(len(query)):
             terms, features, missed, unbounded = self._solver.project(query[block])
             rotated = matmul(self._solver.basis.T, features)
             means[:, block] = matmul(self._coefficients, rotated) + terms @ self._solver.flat_values
@@ -148,7 +142,7 @@ class LowRankConditional(Conditional):
             return super().draw(query, node, count, random)
         normals = random.standard_normal((self._solver.knots.count + self._solver.flat.rank, count))
         draws = random.standard_normal((len(query), count))
-        for block in self._solver.blocks(len(query)):
+        for block in self._solver.knots.blocks(len(query)):
             draws[block] *= np.sqrt(self._solver.project(query[block])[2])[:, None]
             add_product(
                 draws[block], self._loadings(query[block], np.eye(1, len(self.ratios), node)[0]), normals

@@ -59,5 +59,9 @@ def _read_parquet(data: bytes, source: str, options: ReadOptions) -> Table:
         frame = pl.read_parquet(io.BytesIO(data))
     except (OSError, pl.exceptions.PolarsError) as error:
         raise ValueError(f"{source} is a damaged or incomplete Parquet file") from error
+    return typed_table(frame, source, options)
+
+
+def typed_table(frame: pl.DataFrame, source: str, options: ReadOptions) -> Table:
     columns = [Column.headed(cells.name, index, cells) for index, cells in enumerate(frame)]
     return Table(source, columns, pl.int_range(1, len(frame) + 1, eager=True), "row", options)

@@ -1,12 +1,14 @@
-"""Several targets: one model for each, with their results side by side."""
+"""Spread a method over several targets, or over partitions of the queries."""
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from sipreg.distributions.stacked import stack
+from sipreg.estimators.inputs import is_partitioned
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -21,6 +23,21 @@ def stacked(method: Method) -> Method:
 def listed(method: Method) -> Method:
     """With several targets, the result is a list."""
     return _for_each_target(method, list)
+
+
+def lazy_for_partitions(method: Method) -> Method:
+    """If X is a Dask collection, so are the results."""
+
+    @wraps(method)
+    def wrapper(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_partitioned(X):
+            return method(self, X, *arguments, **options)
+        from sipreg.estimators.partitions.predict import lazy_result
+
+        named = signature(method).bind(self, X, *arguments, **options).arguments
+        return lazy_result(named.pop("self"), method.__name__, named.pop("X"), named)
+
+    return cast(Method, wrapper)
 
 
 def for_target(options: dict[str, Any], index: int, targets: int) -> dict[str, Any]:

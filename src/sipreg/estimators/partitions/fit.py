@@ -1,0 +1,156 @@
+"""Fit to partitioned rows: learn on a sample, and then solve with all of them."""
+
+import warnings
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sipreg import progress
+from sipreg.arrays import Array
+from sipreg.covariances.seasons import with_seasons
+from sipreg.data import Observations
+from sipreg.encoding import cells
+from sipreg.encoding.columns import named_features
+from sipreg.errors import RowError
+from sipreg.estimators import inputs
+from sipreg.estimators.fitted import Encoding, Fitted
+from sipreg.estimators.partitions.sampling import draw_sample, located
+from sipreg.estimators.partitions.tasks import partitions, reduce, shared, task
+from sipreg.estimators.partitions.tiles import fit_tiles, linked
+from sipreg.estimators.spreading import for_target
+from sipreg.estimators.training import Training, Units
+from sipreg.inference import Fit, Model, Posterior
+from sipreg.selection.choice import choose_fits, leaves_structure
+from sipreg.selection.priors import Prior
+from sipreg.selection.spatial import MAP_FEATURES
+from sipreg.solvers.knots import choose_knots
+from sipreg.solvers.sums import Summation, Sums
+from sipreg.solvers.tiled import as_table, from_table
+
+if TYPE_CHECKING:
+    from sipreg.estimators.fitting import FittingEstimator
+
+SAMPLE_ROWS = 100_000
+_MOST_KNOTS = 2000
+_MOST_EDF_FOR_KNOTS = 400
+_WINDOW_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Turns a partition into one target's observations."""
+
+    estimator: "FittingEstimator"
+    """Without its fit."""
+    target: int
+    encoding: Encoding
+    units: Units
+
+    def __call__(self, index: int, X: Any, y: Any, sample_weight: Any, noise_std: Any) -> Observations:
+        estimator = self.estimator
+        if not len(X):
+            return from_table(np.empty((0, len(self.units.width) + 2)))
+        try:
+            X = inputs.finite_features(estimator, self.encoding.columns.read(cells.split(X) or X))
+            targets = inputs.targets(estimator, y, len(X))
+            options = for_target(
+                {"sample_weight": sample_weight, "noise_std": noise_std}, self.target, len(targets)
+            )
+            noise = inputs.row_noise(estimator.noise, len(X), **options, adding=True)
+            return self.encoding.encode(Training(X, targets[self.target][1], *noise)).rows(self.units).merged
+        except RowError as error:
+            raise located(error, {row: (index, row) for row in error.rows}) from None
+
+
+def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight: Any, noise_std: Any) -> None:
+    if estimator.noise == "robust":
+        raise ValueError("noise='robust' needs all rows in memory, so it cannot take a Dask collection.")
+    if y is None or X.ndim != 2:
+        raise ValueError("X must have rows and columns, and y a value for each row.")
+    parts = partitions(X, y, sample_weight, noise_std)
+    names = [str(name) for name in getattr(X, "columns", [f"x{index + 1}" for index in range(X.shape[1])])]
+    progress.report("sampling")
+    sample = draw_sample(parts, SAMPLE_ROWS, named_features("categorical", estimator.categorical, names))
+    whole = len(sample.keys) == sample.total
+    if not whole and estimator.solver == "dense":
+        raise ValueError(
+            f"The dense solver cannot take {sample.total:,} partitioned rows. Leave the solver at 'auto'."
+        )
+    try:
+        estimator.fit(*sample.inputs[:3], noise_std=sample.inputs[3])
+    except RowError as error:
+        raise located(error, sample.origins) from None
+    if whole:
+        return
+
+    models, blank, states = estimator._targets or [estimator], copy(estimator), []
+    blank._targets, blank._state = (), None
+    for target, pilot in enumerate(model._fitted for model in models):
+        read = shared(_Reader(blank, target, pilot.encoding, pilot.units))
+        observations = [task(call, read, index, *part) for index, part in enumerate(parts)]
+        prior = estimator._learner(pilot.encoding).prior_for(
+            pilot.rows.merged, pilot.encoding.encode(pilot.training), pilot.units
+        )
+        with warnings.catch_warnings():  # A basis or a few tiles have to travel with the tasks.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            fit = _fit_all(observations, pilot, prior, estimator.solver, sample.total)
+        states.append(replace(pilot, posterior=Posterior([fit]), pooled_rows=sample.total))
+    estimator._adopt([model.target_name_ for model in models], states)
+
+
+def _fit_all(parts: list[Any], pilot: Fitted, prior: Prior, solver: str, total: int) -> Fit:
+    """By tiles if the function has more detail than knots can hold, and otherwise by sums."""
+    fit, sample = pilot.posterior.leader, pilot.rows.merged
+    growth, rough = total / len(pilot.rows), fit.model.solver in ("filter", "vecchia")
+    edf = _expected_edf(fit, growth)
+    if (rough and (solver != "auto" or edf > _MOST_EDF_FOR_KNOTS)) or not sample.noise.all():
+        fit = fit if rough else choose_fits(prior, "vecchia", sample)[0]
+        return fit_tiles(parts, fit.with_guess(), total / edf, sample, total)
+
+    summed, window = _sum_partitions(parts, fit, sample, growth)
+    may_tile = solver == "auto" and sample.sites.points.shape[1] <= MAP_FEATURES and not prior.periods
+    if may_tile and len(window) > _WINDOW_ROWS / 20 and leaves_structure(summed, window):
+        fine = Fit(replace(replace(prior, varying=None).learn_radial(window, None), solver="vecchia"), window)
+        model = replace(fine.with_guess(), noise_field=fit.model.noise_field)
+        return fit_tiles(parts, model, len(window) / fine.edf, sample, total)
+    return summed
+
+
+def _sum_partitions(
+    parts: list[Any], pilot: Fit, sample: Observations, growth: float
+) -> tuple[Fit, Observations]:
+    """Also all rows in a small window, which may show detail that is finer than the sample's spacing."""
+    covariance = with_seasons(pilot.model.covariance, pilot.model.seasons)
+    knots = choose_knots(covariance, sample, _MOST_KNOTS, pilot.modal_ratio / growth, pilot.model.knots)[0]
+    model, points = replace(pilot.model, solver="lowrank", knots=knots, share=1.0), sample.sites.points
+    centre = points[np.abs(points - np.median(points, axis=0)).max(axis=1).argmin()]
+    reach = np.quantile(np.abs(points - centre).max(axis=1), min(_WINDOW_ROWS / growth / len(points), 1))
+    summation = Summation(covariance, model.adjusted(sample), knots, pivot=False)
+    job = shared(partial(_sum_one, model, summation, centre, reach))
+    progress.report("summing over partitions")
+    sums, window = reduce(_add, [task(call, job, part) for part in parts])
+    return Fit(replace(model, pooled=sums), sample), linked(window)
+
+
+def _sum_one(
+    model: Model, summation: Summation, centre: Array, reach: float, part: Observations
+) -> tuple[Sums, Array]:
+    part = model.adjusted(part)
+    near = np.flatnonzero(np.abs(part.sites.points - centre).max(axis=1) <= reach)[: 5 * _WINDOW_ROWS]
+    return summation.over(part, part.repeats), as_table(part.subset(near))
+
+
+def _add(*parts: tuple[Sums, Array]) -> tuple[Sums, Array]:
+    return Sums.total([sums for sums, _ in parts]), np.vstack([window for _, window in parts])[
+        : 5 * _WINDOW_ROWS
+    ]
+
+
+def _expected_edf(fit: Fit, growth: float) -> float:
+    """With `growth` times the rows, as for a spline."""
+    features = fit.solver.observations.sites.points.shape[1]
+    return max(fit.edf, 1) * growth ** (features / (2 * min(fit.model.covariance.smoothness, 3) + features))

@@ -1,0 +1,210 @@
+"""Predictions at partitioned queries. They are lazy, and each worker gets the model once."""
+
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import attrgetter, getitem, methodcaller
+from typing import TYPE_CHECKING, Any
+
+import dask.array as da
+import numpy as np
+from distributed import Client, Variable, get_client
+
+from sipreg.arrays import Array
+from sipreg.estimators.partitions.tasks import current_client, in_rows, partitions, shared, task
+from sipreg.inference import Fit, Posterior
+from sipreg.solvers.tiled import Tiles
+
+if TYPE_CHECKING:
+    from sipreg.estimators.base import ProcessRegressor
+
+_TILES_KEPT_BY_A_WORKER = 2
+_PATIENCE = "5 minutes"
+
+
+class LazyDistribution:
+    """As `Distribution`, with a Dask array for each result, or a series if X is a frame and there is one target.
+
+    An argument is one number, or is partitioned as X is.
+    """
+
+    def __init__(self, model: "ProcessRegressor", X: Any, method: str, options: Mapping[str, Any]) -> None:
+        self._model, self._X, self._method = model, X, method
+        self._per_row = {name: options[name] for name in ("noise_std", "sample_weight") if name in options}
+        self._options = {name: value for name, value in options.items() if name not in self._per_row}
+
+    @property
+    def mean(self) -> Any:
+        return self._moments[0]
+
+    @property
+    def std(self) -> Any:
+        return self._moments[1]
+
+    def interval(self, level: float = 0.95) -> tuple[Any, ...]:
+        return self._results(methodcaller("interval", level), 2)
+
+    def quantile(self, probability: Any) -> Any:
+        return self._results(partial(_at, "quantile"), 1, probability)[0]
+
+    def cdf(self, value: Any) -> Any:
+        return self._results(partial(_at, "cdf"), 1, value)[0]
+
+    def sf(self, value: Any) -> Any:
+        return self._results(partial(_at, "sf"), 1, value)[0]
+
+    def logpdf(self, value: Any) -> Any:
+        return self._results(partial(_at, "logpdf"), 1, value)[0]
+
+    @cached_property
+    def _moments(self) -> tuple[Any, ...]:
+        return self._results(attrgetter("mean", "std"), 2)
+
+    def _results(self, ask: Callable[..., Sequence[Array]], count: int, *arguments: Any) -> tuple[Any, ...]:
+        work = partial(_ask, ask, self._method, self._options, list(self._per_row))
+        return lazily(self._model, work, count, self._X, *self._per_row.values(), *arguments)
+
+
+def lazy_result(model: "ProcessRegressor", method: str, X: Any, options: dict[str, Any]) -> Any:
+    """What the model's `method` gives, but for partitions."""
+    if options.get("return_cov") or options.get("weights") is not None:
+        raise ValueError("Covariances and weights join rows, so they cannot take a Dask collection.")
+    model.estimators_[0]._check_query(*map(options.get, ("derivative", "part", "per")))
+    if method in ("posterior", "predictive"):
+        return LazyDistribution(model, X, method, options)
+    if method == "outside":
+        return lazily(model.estimators_[0], partial(_call, method, options), 1, X, dtype=bool)[0]
+    results = lazily(model, partial(_call, method, options), 1 + bool(options.get("return_std")), X)
+    return results if options.get("return_std") else results[0]
+
+
+def lazily(
+    model: "ProcessRegressor",
+    work: Callable[..., Sequence[Array]],
+    count: int,
+    X: Any,
+    *others: Any,
+    dtype: type = float,
+) -> tuple[Any, ...]:
+    """The `count` results of work(model, X, *others) on each partition."""
+    if X.ndim != 2 or X.shape[1] != model.n_features_in_:
+        raise ValueError(f"X must have a column for each of the model's {model.n_features_in_} features.")
+    X, stand_in = in_rows(X), on_workers(model)
+    trailing = (len(model.estimators_),) * (len(model.estimators_) > 1)
+    parts = partitions(X, *others)
+    results = [task(_unless_empty, work, count, trailing, stand_in, *part) for part in parts]
+    if not isinstance(X, da.Array) and not trailing:
+        return tuple(
+            _series(X, [task(getitem, each, index) for each in results], dtype) for index in range(count)
+        )
+    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
+    return tuple(
+        da.concatenate(
+            [
+                da.from_delayed(task(getitem, each, index), (size, *trailing), dtype)
+                for each, size in zip(results, sizes, strict=True)
+            ],
+            allow_unknown_chunksizes=True,
+        )
+        for index in range(count)
+    )
+
+
+def on_workers(model: "ProcessRegressor") -> Any:
+    """A stand-in for the model in tasks. Its tiles, if it has any, are dealt out and fetched as needed."""
+    states = [single._fitted for single in model.estimators_]
+    for fit in (fit for state in states for fit in state.posterior.fits):
+        _ = fit.conditional  # Once here, and not in every thread of every worker.
+    if (client := current_client()) is None:
+        return shared(model)
+    sent = model._sent
+    if sent is None or sent.client is not client or sent.future.status != "finished":
+        model._sent = sent = _Sent(client, model)
+    return sent.future
+
+
+class _Sent:
+    """Keeps a model on a client's workers for as long as the model lives, or until it is fitted again."""
+
+    def __init__(self, client: Client, model: "ProcessRegressor") -> None:
+        self.client = client
+        states = [
+            replace(
+                single._fitted,
+                posterior=Posterior([self._dealt(fit, single) for fit in single._fitted.posterior.fits]),
+            )
+            for single in model.estimators_
+        ]
+        travelling = copy(model)
+        travelling._adopt([single.target_name_ for single in model.estimators_], states)
+        [self.future] = client.scatter([travelling], broadcast=True, hash=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+    def _dealt(self, fit: Fit, model: "ProcessRegressor") -> Fit:
+        if not isinstance(tiles := fit.model.pooled, Tiles):
+            return fit
+        variables = {tile: Variable(client=self.client) for tile in tiles.tables}
+        for tile, variable in variables.items():
+            variable.set(self.client.scatter([tiles.tables[tile]], hash=False)[0])
+            weakref.finalize(self, _delete, variable)
+        tables = _DealtTables({tile: variable.name for tile, variable in variables.items()})
+        pooled = replace(tiles, tables=tables, kept=_TILES_KEPT_BY_A_WORKER)
+        return Fit(replace(fit.model, pooled=pooled), model._fitted.rows.merged)
+
+
+class _DealtTables(Mapping[int, Array]):
+    def __init__(self, names: dict[int, str]) -> None:
+        self._names = names
+
+    def __getitem__(self, tile: int) -> Array:
+        return Variable(self._names[tile], get_client()).get(_PATIENCE).result()
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _delete(variable: Variable) -> None:
+    if variable.client.status == "running":
+        variable.delete()
+
+
+def _series(X: Any, results: list[Any], dtype: type) -> Any:
+    import dask.dataframe as dd
+    import pandas as pd
+
+    parts = [
+        task(pd.Series, values, part.index) for values, part in zip(results, X.to_delayed(), strict=True)
+    ]
+    meta = pd.Series(index=X._meta.index, dtype=dtype)
+    return dd.from_delayed(parts, meta, X.divisions if X.known_divisions else None, verify_meta=False)
+
+
+def _unless_empty(
+    work: Callable[..., Any], count: int, trailing: tuple[int, ...], model: Any, X: Any, *others: Any
+) -> Any:
+    return work(model, X, *others) if len(X) else np.empty((count, 0, *trailing))
+
+
+def _call(method: str, options: Mapping[str, Any], model: Any, X: Any) -> list[Array]:
+    result = getattr(model, method)(X, **options)
+    return list(result) if isinstance(result, tuple) else [result]
+
+
+def _ask(
+    ask: Any, method: str, options: Mapping[str, Any], per_row: list[str], model: Any, X: Any, *others: Any
+) -> Any:
+    return ask(
+        getattr(model, method)(X, **options, **dict(zip(per_row, others, strict=False))),
+        *others[len(per_row) :],
+    )
+
+
+def _at(method: str, distribution: Any, argument: Any) -> list[Array]:
+    return [getattr(distribution, method)(argument)]
