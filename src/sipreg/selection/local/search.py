@@ -32,6 +32,9 @@ _LENS_HANDICAP = 6.0
 _LEAST_CURVE_GAIN = (
     0.04  # Of the gain so far. With less, it only patches the cells that straddle an earlier one.
 )
+_PEAK_WIDTH = 0.05
+# So low a lens cannot fold the function back within the peak.
+_BUMP_PRIORS = {"height": Normal.scalar(-1.3, 0.3), "zoom": Normal.scalar(-3.5, 0.7)}
 _SOFT_CELLS = 5
 _MOST_DETAILS = (16, 6)  # By the number of features.
 _PATIENCE, _HOPELESS = 2, 2.0  # Details beyond the best so far, and the log evidence that they may lose.
@@ -103,6 +106,22 @@ class Search(NamedTuple):
         if rippling and self._features == 1:
             best = max([best, *map(self._ripple, chirps)], key=_evidence)
         return best
+
+    def refine(self, trial: Trial) -> Trial:
+        """On new cells. A peak whose shape the old ones did not show also starts afresh, as a plain bump."""
+        trial, lenses = self.climb(trial.details, [trial.start()]), trial.covariance.chart.lenses
+        places = [index for index, detail in enumerate(trial.details) if isinstance(detail, MovingLens)]
+        for index, lens in zip(places, lenses, strict=True):
+            if lens.height and lens.widths.max() < _PEAK_WIDTH:
+                details, start = list(trial.details), trial.start()
+                details[index] = fresh = MovingLens(lens.centre, float(lens.widths.mean()))
+                fresh.priors |= _BUMP_PRIORS
+                start |= numbered({name: prior.mean for name, prior in fresh.priors.items()}, index)
+                starts = [start | numbered(_values(width=width), index) for width in (-1.0, -0.5, 0.0, 0.5)]
+                bump = self.climb(details, starts)
+                if bump.log_evidence > trial.log_evidence - _HOPELESS:
+                    trial = bump
+        return trial
 
     def prune(self, trial: Trial) -> Trial:
         """Without the lenses that only made up for a misplaced front."""

@@ -40,7 +40,7 @@ def settle(search: Search, found: Trial, observations: Observations) -> tuple[Se
         variance = float(np.median(noise / observations.noise))
         covariance = Charted(replace(chart, fronts=settled), trial.covariance.radial, variance)
         search = search._replace(cells=_cells(covariance, observations, noise))
-        trial = search.climb(details, [trial.start()])._replace(noise_variance=variance)
+        trial = search.refine(trial._replace(details=details))._replace(noise_variance=variance)
         fit = _in_chart(trial, search.cells)
     return search, search.prune(trial) if steps else trial
 
