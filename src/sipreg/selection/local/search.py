@@ -200,11 +200,14 @@ class Search(NamedTuple):
 
 
 def _merit(earlier: Trial, trial: Trial) -> float:
-    """A lens can stand in for a step or two, and worse, so it must gain more than a front."""
+    """A lens can stand in for steps, and worse, so it must gain more than a front. A narrow peak need not."""
     gain = trial.log_evidence - earlier.log_evidence
-    return gain - np.clip(gain / 2, 0, _LENS_HANDICAP + abs(gain) / 10) * isinstance(
-        trial.details[-1], MovingLens
-    )
+    if not isinstance(trial.details[-1], MovingLens):
+        return gain
+    lens = trial.covariance.chart.lenses[-1]
+    if lens.height and lens.widths.max() < 3 * _PEAK_WIDTH:
+        return gain
+    return gain - float(np.clip(gain / 2, 0, _LENS_HANDICAP + abs(gain) / 10))
 
 
 def _values(**numbers: float) -> Values:
