@@ -109,13 +109,12 @@ def _held_out_errors(fit: Fit, rows: Rows, variances: Array) -> tuple[Array, Arr
     noise, trust = level * np.where(usable, variances, 0.0), np.ones(len(rows))
     np.divide(variances, rows.variances, out=trust, where=usable)
     errors, squares = np.empty((2, len(rows)))
-    exact = (rows.variances < np.inf) & (fit.model.solver == "dense")
-    parts = (
-        [(exact, at_full_trust(held_out(Posterior([fit]), rows), fit, noise, trust)[np.flatnonzero(exact)])]
-        if exact.any()
-        else []
-    )
-    if len(others := np.flatnonzero(~exact)):
+    closed = (rows.variances < np.inf) & (fit.model.solver == "dense")
+    exact, others = np.flatnonzero(closed), np.flatnonzero(~closed)
+    parts = []
+    if len(exact):
+        parts.append((exact, at_full_trust(held_out(Posterior([fit]), rows), fit, noise, trust)[exact]))
+    if len(others):
         parts.append((others, by_leverage(fit, rows, others, np.where(usable, variances, 0.0)[others])))
     for chosen, mixture in parts:
         errors[chosen] = rows.values[chosen] - mixture.mean
