@@ -70,7 +70,7 @@ class Learner:
         sample = training.sample(_ROWS_TO_CHOOSE_A_SCALE)
         return max(
             learners,
-            key=lambda learner: _evidence(replace(learner, solver="dense").learn(sample, plain=True)),
+            key=lambda learner: _evidence(learner.learn(sample, plain=True)),
         )
 
 
