@@ -8,6 +8,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.polynomials import monomials
 from sipreg.data import Order, Sites
+from sipreg.linalg import zeros
 
 
 class Covariance(ABC):
@@ -46,7 +47,7 @@ class Covariance(ABC):
     def matrix(self, first: Sites, second: Sites) -> Array:
         if first.orders is None and second.orders is None:
             return self.block(first.points, second.points)
-        matrix = np.empty((len(first), len(second)))
+        matrix = zeros(len(first), len(second))
         for rows, row_order in first.by_order():
             for columns, column_order in second.by_order():
                 block = self.block(first.points[rows], second.points[columns], row_order, column_order)

@@ -10,7 +10,7 @@ from sipreg.covariances.base import Covariance
 from sipreg.covariances.chart import Chart
 from sipreg.covariances.radial import Radial
 from sipreg.data import Order, Query, Sites
-from sipreg.linalg import matmul
+from sipreg.linalg import matmul, zeros
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Charted(Covariance):
         rows, columns = self.chart(first), self.chart(second)
         if not first_order and not second_order:
             return self.radial.block(rows, columns)
-        total = np.zeros((len(first), len(second)))
+        total = zeros(len(first), len(second))
         for (row_key, row_factors), (key, factors) in product(
             self.chart.chain_rule(first, first_order).items(),
             self.chart.chain_rule(second, second_order).items(),

@@ -17,6 +17,7 @@ from scipy.special import log_softmax
 
 from sipreg.arrays import Array
 from sipreg.covariances.radial import Radial
+from sipreg.linalg import beside
 
 _LARGEST_CLOSED_FORM = 10
 _PIECES_PER_UNIT = 32  # Of log s.
@@ -90,8 +91,9 @@ class _Table(NamedTuple):
         places *= _PIECES_PER_UNIT
         pieces = np.clip(places, 0, self.coefficients.shape[1] - 1, out=places).astype(np.intp)
         places -= pieces
-        values, term = self.coefficients[0].take(pieces, mode="clip"), np.empty_like(places)
-        for row in self.coefficients[1:]:
+        highest, *others = beside(places, self.coefficients)
+        values, term = highest.take(pieces, mode="clip"), np.empty_like(places)
+        for row in others:
             values *= places
             values += row.take(pieces, mode="clip", out=term)
         return values

@@ -13,7 +13,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.base import Covariance
 from sipreg.data import Order
-from sipreg.linalg import matmul, squared_distances
+from sipreg.linalg import matmul, placed, squared_distances
 
 
 class Radial(Covariance):
@@ -80,7 +80,7 @@ class Radial(Covariance):
 
     def _derivative(self, first: Array, second: Array, squares: Array, orders: Order) -> Array:
         """∂ᵅφ by the scaled coordinates of the first points."""
-        offsets = {d: 2 * np.subtract.outer(first[:, d], second[:, d]) for d in np.flatnonzero(orders)}
+        offsets = {d: placed(2 * first[:, d, None]) - 2 * second[:, d] for d in np.flatnonzero(orders)}
         total = np.zeros_like(squares)
         for halves in product(*(range(orders[d] // 2 + 1) for d in offsets)):
             term = self.finite_profile(squares.copy(), sum(orders) - sum(halves))

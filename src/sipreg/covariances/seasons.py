@@ -17,7 +17,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.base import Covariance
 from sipreg.data import Order, Sites
-from sipreg.linalg import matmul
+from sipreg.linalg import matmul, placed, zeros
 
 SEASON_SMOOTHNESS = 1.5
 
@@ -44,13 +44,13 @@ class Fading(Covariance):
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
         row_order, column_order = self._own(first_order), self._own(second_order)
         if row_order is None or column_order is None:
-            return np.zeros((len(first), len(second)))
+            return zeros(len(first), len(second))
         total = self._by_lag(first[:, self.feature], second[:, self.feature], row_order + column_order)
         return -total if column_order % 2 else total
 
     def _by_lag(self, first: Array, second: Array, order: int) -> Array:
         """A derivative by Δ."""
-        lags = np.subtract.outer(first / self.length, second / self.length)
+        lags = placed(first[:, None] / self.length) - second / self.length
         signs = np.sign(lags) if order % 2 else None
         steps = np.negative(np.abs(lags, out=lags), out=lags)
         values = np.exp(steps)
@@ -81,10 +81,10 @@ class Pattern(Fading):
         return terms * np.sqrt(self.variance)
 
     def _by_lag(self, first: Array, second: Array, order: int) -> Array:
-        total, columns = None, self._waves(second, 0).T
+        total, columns = None, placed(self._waves(second, 0)).T
         for own in range(order + 1):  # Leibniz's rule
             term = super()._by_lag(first, second, order - own)
-            term *= matmul(self._waves(first, own), columns, comb(order, own))
+            term *= matmul(placed(self._waves(first, own)), columns, comb(order, own))
             total = term if total is None else total + term
         assert total is not None
         return total

@@ -4,7 +4,7 @@ Rows at one site merge into their weighted mean. What they say beyond it is pure
 S is the noise's shape: the noise covariance is σ²S.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from sipreg.arrays import Array, Indices
 from sipreg.data.extent import Extent
 from sipreg.data.sites import Sites
+from sipreg.linalg import Device
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Observations:
     noise: Array
     """S, as (N,) variances or an (N, N) covariance. A variance of 0 marks an exact value."""
     repeats: Repeats
+    device: Device | None = None
+    """Where the large matrices of a fit to them live, if not on the host."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -74,7 +77,7 @@ class Observations:
             log_det = repeats.log_det + float(repeats.counts @ np.log(factors))
             repeats = Repeats(repeats.counts, repeats.squares / factors, log_det)
         noise = self.noise * (factors if self.noise.ndim == 1 else np.sqrt(np.outer(factors, factors)))
-        return Observations(self.sites, self.values, noise, repeats)
+        return replace(self, noise=noise, repeats=repeats)
 
     def sample(self, count: int) -> "Observations":
         """At most `count` sites, spread evenly over the sizes of the values whatever the order of the rows."""
@@ -116,10 +119,11 @@ class Observations:
             np.append(self.values, others.values),
             np.append(self.noise, others.noise),
             Repeats(counts, squares, self.repeats.log_det),
+            self.device,
         )
 
     def subset(self, index: Indices) -> "Observations":
         """Its likelihood is right up to a constant."""
         noise = self.noise[index] if self.noise.ndim == 1 else self.noise[np.ix_(index, index)]
         repeats = Repeats(self.repeats.counts[index], self.repeats.squares[index])
-        return Observations(self.sites[index], self.values[index], noise, repeats)
+        return Observations(self.sites[index], self.values[index], noise, repeats, self.device)

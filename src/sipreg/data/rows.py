@@ -10,6 +10,7 @@ from sipreg.data import ties
 from sipreg.data.observations import Observations, Repeats
 from sipreg.data.sites import Sites
 from sipreg.errors import RowError
+from sipreg.linalg import Device
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Rows:
     """For each of those, the first row at its site."""
     originals: Indices
     """For each of those, the row that stands for it: itself, unless it is a copy."""
+    device: Device | None = None
 
     @classmethod
-    def link(cls, sites: Sites, values: Array, noise: Array) -> "Rows":
+    def link(cls, sites: Sites, values: Array, noise: Array, device: Device | None = None) -> "Rows":
         """Find the ties and copies. Rows with correlated errors are all kept apart."""
         tied = leaders = originals = np.empty(0, np.intp)
         if noise.ndim == 1 and noise.max(initial=0) < np.inf:
@@ -38,14 +40,14 @@ class Rows:
         if len(tied):
             originals = tied[ties.originals(leaders, values[tied], noise[tied], values, noise)]
             _refuse_conflicts(sites.points, values, tied[noise[tied] == 0], leaders[noise[tied] == 0])
-        return cls(sites, values, noise, tied, leaders, originals)
+        return cls(sites, values, noise, tied, leaders, originals, device)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def none(self) -> "Rows":
         """Rows of the same kind, but none of them."""
-        return Rows.link(self.sites[:0], self.values[:0], self.noise[:0])
+        return Rows.link(self.sites[:0], self.values[:0], self.noise[:0], self.device)
 
     @property
     def variances(self) -> Array:
@@ -88,7 +90,7 @@ class Rows:
     @cached_property
     def merged(self) -> Observations:
         if self._leads.all():
-            return Observations(self.sites, self.values, self.noise, Repeats.none(len(self)))
+            return Observations(self.sites, self.values, self.noise, Repeats.none(len(self)), self.device)
         values, variances = self.values[self._leads], self.noise[self._leads]
         counts, squares = np.zeros((2, len(values)))
         firsts, tied, noisy = np.unique(self.leaders), self.tied, self.precisions > 0
@@ -99,9 +101,8 @@ class Rows:
         deviations = (self.values[tied] - means[self._group]) * (self.shares < 1)
         squares[at] = self._sum(self.precisions * deviations**2)
         log_det = np.log(self.noise[tied][noisy]).sum() - np.log(merged[merged > 0]).sum()
-        return Observations(
-            self.sites.without(~self._leads), values, variances, Repeats(counts, squares, float(log_det))
-        )
+        repeats = Repeats(counts, squares, float(log_det))
+        return Observations(self.sites.without(~self._leads), values, variances, repeats, self.device)
 
     @cached_property
     def _leads(self) -> Mask:

@@ -18,7 +18,8 @@ from sipreg.selection.priors import Prior
 from sipreg.selection.season_choice import drifts, fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
 from sipreg.selection.spatial import MAP_FEATURES
-from sipreg.solvers.dense import DenseSolver, require_dense_memory
+from sipreg.solvers.dense import SplitSolver, require_dense_memory
+from sipreg.solvers.factored import rows_a_gpu_holds
 from sipreg.solvers.knots import choose_knots
 
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
@@ -47,7 +48,9 @@ def _stationary_fits(
     refusals = _refusals(prior, observations)
     if solver in refusals:
         raise ValueError(f"The {solver} solver {refusals[solver]}. Leave the solver at 'auto'.")
-    if solver == "auto" and (rows <= most_dense or len(refusals) == 3):
+    if solver == "auto" and (
+        rows <= most_dense or rows <= rows_a_gpu_holds(observations) or len(refusals) == 3
+    ):
         solver = "dense"
     if solver == "dense":
         require_dense_memory(observations)
@@ -84,11 +87,11 @@ def _stationary_fits(
     return [max(fits, key=_log_likelihood)]
 
 
-def _shared(model: Model, observations: Observations, peers: Sequence[Fit]) -> DenseSolver | None:
+def _shared(model: Model, observations: Observations, peers: Sequence[Fit]) -> SplitSolver | None:
     if model.learned_dof or model.noise_field or model.seasons:
         return None
     for solver in (fit.solver for fit in peers):
-        if isinstance(solver, DenseSolver) and type(solver.covariance) is type(model.covariance):
+        if isinstance(solver, SplitSolver) and type(solver.covariance) is type(model.covariance):
             ours: tuple[Any, ...]
             theirs: tuple[Any, ...]
             ours, theirs = (

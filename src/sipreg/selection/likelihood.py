@@ -16,7 +16,7 @@ import numpy as np
 from sipreg.arrays import EPSILON, TINY, Array
 from sipreg.data import Observations
 from sipreg.inference import Scales
-from sipreg.linalg import Cholesky, add_product, matmul, orthonormal_basis
+from sipreg.linalg import add_product, building_on, factorise, matmul, orthonormal_basis
 from sipreg.selection.family import Family
 from sipreg.selection.noise import NoiseFamily
 from sipreg.selection.parameters import Normal, Parameters
@@ -87,8 +87,9 @@ class Point:
             factors *= np.exp(values[name] @ terms)
         self._noisy = observations.rescaled(factors) if ratio else None
 
-        self._expansion = problem.family.expand(values, observations.sites)
-        self._factor = Cholesky(self._covariance())
+        with building_on(observations.device):
+            self._expansion = problem.family.expand(values, observations.sites)
+        self._factor = factorise(self._covariance())
         if not self._factor.definite:
             self.log_likelihood = -np.inf
             return
@@ -119,7 +120,8 @@ class Point:
 
         noise_terms = likelihood.noise_terms | {RATIO: np.ones((1, size))}
         derivatives = self._noise_derivatives(noise_terms, sensitivity, alpha)
-        derivatives |= self._expansion.differentiate(sensitivity, alpha)
+        with building_on(likelihood.observations.device):
+            derivatives |= self._expansion.differentiate(sensitivity, alpha)
         rows = np.vstack([derivatives[name] for name in problem.parameters.free])
         gradient, effects = rows[:, -1].copy(), self._without_flat(self._factor.whiten(rows[:, :-1]))
         residuals = self._residuals

@@ -8,6 +8,7 @@ from sipreg.data import Observations, Sites
 from sipreg.solvers.charted import ChartedSolver
 from sipreg.solvers.contract import Conditional, Evidence, Invertible, Solver
 from sipreg.solvers.dense import DenseSolver
+from sipreg.solvers.factored import dense_solver
 from sipreg.solvers.lowrank import LowRankSolver
 from sipreg.solvers.sums import Sums
 from sipreg.solvers.tiled import TiledSolver, Tiles
@@ -38,7 +39,7 @@ def make_solver(
 
         return VecchiaSolver(covariance, observations)
     return (
-        DenseSolver(covariance, observations)
+        dense_solver(covariance, observations)
         if knots is None
         else LowRankSolver(covariance, observations, knots, pooled)
     )

@@ -14,7 +14,8 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,12 +24,26 @@ from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
 from sipreg.covariances import Covariance
 from sipreg.covariances.radial import Radial
 from sipreg.data import Observations, Query, Sites
-from sipreg.linalg import Pencil, Reduction, Reflectors, add_product, matmul, reduce_pencil, require_memory
+from sipreg.linalg import (
+    Device,
+    Pencil,
+    Reduction,
+    Reflectors,
+    RotatedPencil,
+    add_product,
+    building_on,
+    make_room,
+    matmul,
+    reduce_pencil,
+    require_memory,
+    zeros,
+)
 from sipreg.solvers.contract import Evidence, Invertible, Solver
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
 
 _WIDEST_WHITENED_RANGE = 1e8  # Of variances. Beyond it the noisiest rows would drown in the nugget.
 _FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
+_MOST_DIAGONALISED_ROWS = 5000  # On a device.
 
 
 class _Projection(NamedTuple):
@@ -47,6 +62,7 @@ class RotatedSolver(Solver):
     name = "dense"
     exact = True
 
+    device: Device | None = None
     pencil: Pencil
     flat_inverse: Array
     """R⁻¹"""
@@ -75,29 +91,42 @@ class RotatedSolver(Solver):
         return DenseConditional(self, ratios)
 
     def query_blocks(self, size: int) -> Iterator[slice]:
-        return blocks(size, max(_FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // max(1, len(self.observations))))
+        return blocks(size, self.block_columns)
+
+    @property
+    def block_columns(self) -> int:
+        rows = max(1, len(self.observations))
+        if self.device:
+            return self.device.block_elements // rows
+        return max(_FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // rows)
+
+    def covariance_with(self, query: Query) -> Array:
+        """(N, M): that of the rows."""
+        return covariance_between(self.covariance, self.observations.sites, query, self.device)
 
     def project(self, query: Query) -> _Projection:
         terms, unbounded = self.flat.at(query)
         head_weights = matmul(self.flat_inverse.T, terms.T)
-        head, tail = self.rotate(covariance_between(self.covariance, self.observations.sites, query))
+        head, tail = self.rotate(self.covariance_with(query))
         add_product(head, self.head_signal, head_weights, -0.5)
         add_product(tail, self.beside_signal, head_weights, -1.0)
         return _Projection(head_weights, head, tail, unbounded)
 
 
-class DenseSolver(RotatedSolver):
-    pencil: Reduction
+class SplitSolver(RotatedSolver):
+    """Splits all the rows at once, and leaves it to a subclass to reduce the tail."""
+
+    pencil: RotatedPencil
 
     def __init__(self, covariance: Covariance, observations: Observations) -> None:
-        size = len(observations)
+        size, self.device = len(observations), dense_device(observations)
         require_dense_memory(observations)
         self._row_scales, noise, self.noise_unit = _scale_rows(observations)
         super().__init__(covariance, observations)
         rank = self.flat.rank
 
         progress.report("solving")
-        signal = upper_covariance(covariance, observations.sites)
+        signal = upper_covariance(covariance, observations.sites, self.device)
         self.rounding = EPSILON * max(signal.max(initial=0), -signal.min(initial=0))
         rounding = self.rounding * np.sqrt(size)
         if self._row_scales is not None:
@@ -111,7 +140,7 @@ class DenseSolver(RotatedSolver):
         beside_noise = None
         if noise is not None:
             self.head_noise, beside_noise, noise = self._split(noise)
-        self.pencil = reduce_pencil(signal, noise, rounding)
+        self.pencil = self._reduce(signal, noise, rounding)
         self.beside_signal = self.pencil.rotate(beside_signal)
         self.beside_noise = None if beside_noise is None else self.pencil.rotate(beside_noise)
 
@@ -122,25 +151,10 @@ class DenseSolver(RotatedSolver):
         if self._row_scales is not None:
             self.log_det_offset -= 2 * np.log(self._row_scales).sum()
 
-    @property
-    def log_ratio_range(self) -> tuple[float, float]:
-        logs = np.log(self.pencil.signal / self.pencil.noise * self.noise_unit) if self.dof else np.zeros(1)
-        return float(logs.min()), float(logs.max())
+    @abstractmethod
+    def _reduce(self, signal: Array, noise: Array | None, rounding: float) -> RotatedPencil: ...
 
-    def evidence(self, ratios: Array) -> Evidence:
-        ratios = ratios / self.noise_unit
-        eigenvalues = self.pencil.eigenvalues(ratios)
-        shares = self.pencil.signal / eigenvalues
-        signal_dof = shares.sum(axis=1)
-        shares -= signal_dof[:, None] / max(self.dof, 1)
-        return Evidence(
-            np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self.log_det_offset,
-            np.einsum("ij,j->i", self.pencil.solve_each(ratios, self.tail_values), self.tail_values),
-            signal_dof,
-            np.einsum("ij,ij->i", shares, shares),
-        )
-
-    def for_values(self, observations: Observations) -> "DenseSolver":
+    def for_values(self, observations: Observations) -> Self:
         """The solver of other values at the same sites and of the same noise, which shares the reduction."""
         other = copy(self)
         other.observations = observations
@@ -176,7 +190,33 @@ class DenseSolver(RotatedSolver):
         self._reflectors.rotate_symmetric(upper)
         head = np.triu(upper[:rank, :rank], 1)
         head += head.T + np.diag(upper.diagonal()[:rank])
-        return head, upper[:rank, rank:].T.copy(), np.ascontiguousarray(upper[rank:, rank:])
+        beside, tail = np.asarray(upper[:rank, rank:]).T.copy(), upper[rank:, rank:]
+        return head, beside, tail if self.device else np.ascontiguousarray(tail)
+
+
+class DenseSolver(SplitSolver):
+    pencil: Reduction
+
+    @property
+    def log_ratio_range(self) -> tuple[float, float]:
+        logs = np.log(self.pencil.signal / self.pencil.noise * self.noise_unit) if self.dof else np.zeros(1)
+        return float(logs.min()), float(logs.max())
+
+    def evidence(self, ratios: Array) -> Evidence:
+        ratios = ratios / self.noise_unit
+        eigenvalues = self.pencil.eigenvalues(ratios)
+        shares = self.pencil.signal / eigenvalues
+        signal_dof = shares.sum(axis=1)
+        shares -= signal_dof[:, None] / max(self.dof, 1)
+        return Evidence(
+            np.log(eigenvalues, out=eigenvalues).sum(axis=1) + self.log_det_offset,
+            np.einsum("ij,j->i", self.pencil.solve_each(ratios, self.tail_values), self.tail_values),
+            signal_dof,
+            np.einsum("ij,ij->i", shares, shares),
+        )
+
+    def _reduce(self, signal: Array, noise: Array | None, rounding: float) -> Reduction:
+        return reduce_pencil(signal, noise, rounding)
 
 
 class DenseConditional(Invertible):
@@ -204,9 +244,7 @@ class DenseConditional(Invertible):
         radial, flat = matmul(weights[None], self.coefficients), matmul(weights[None], self.flat_coefficients)
         mean = np.empty(len(query))
         for block in solver.query_blocks(len(query)):
-            part = matmul(
-                radial, covariance_between(solver.covariance, solver.observations.sites, query[block])
-            )
+            part = matmul(radial, solver.covariance_with(query[block]))
             add_product(part, flat, solver.flat.at(query[block])[0].T)
             mean[block] = part[0]
         return mean
@@ -223,7 +261,8 @@ class DenseConditional(Invertible):
         means = matmul(self._solutions, tail)
         add_product(means, self._head_values, head_weights)
 
-        prior = prior_variances(solver.covariance, query) - 2 * np.einsum("im,im->m", head_weights, head)
+        prior = prior_variances(solver.covariance, query, solver.device)
+        prior -= 2 * np.einsum("im,im->m", head_weights, head)
         head_noise = np.einsum("im,im->m", head_weights, matmul(solver.head_noise, head_weights))
         if solver.beside_noise is None:
             explained = solver.pencil.quadratic(ratios, tail)
@@ -256,7 +295,7 @@ class DenseConditional(Invertible):
     def covariance(self, query: Query, weights: Array) -> Array:
         solver = self._solver
         head_weights, head, tail, _ = solver.project(query)
-        total = prior_covariance(solver.covariance, query) * weights.sum()
+        total = prior_covariance(solver.covariance, query, solver.device) * weights.sum()
         head = (
             matmul(solver.head_noise, head_weights, float(weights @ self._ratios) / 2) - weights.sum() * head
         )
@@ -271,7 +310,7 @@ class DenseConditional(Invertible):
             for ratio, weight in nodes:
                 shifted = tail - ratio * beside
                 add_product(total, shifted.T, solver.pencil.solve(ratio, shifted), -weight)
-        return (total + total.T) / 2
+        return np.asarray((total + total.T) / 2)
 
     def precision_diagonal(self) -> Array:
         size = len(self._solver.observations)
@@ -285,25 +324,38 @@ class DenseConditional(Invertible):
         per_batch = _FEWEST_COLUMNS // max(map(len, groups), default=1)
         for batch in blocks(len(groups), per_batch) if groups else ():
             contrasts = self._contrasts(np.concatenate(groups[batch]))
-            solved = np.array([self._solver.pencil.solve(ratio, contrasts) for ratio in self._ratios])
-            ends = np.cumsum([len(group) for group in groups[batch]])
-            for columns in np.split(np.arange(ends[-1]), ends[:-1]):
-                yield contrasts[:, columns].T @ solved[:, :, columns]
+            solved = [self._solver.pencil.solve(ratio, contrasts) for ratio in self._ratios]
+            for start, stop in pairwise(accumulate(map(len, groups[batch]), initial=0)):
+                own = contrasts[:, start:stop].T
+                yield np.array([np.asarray(own @ each[:, start:stop]) for each in solved])
 
     def _contrasts(self, sites: Indices) -> Array:
         """(n, sites): the tails of these sites' unit vectors."""
-        units = np.zeros((len(self._solver.observations), len(sites)))
+        with building_on(self._solver.device):
+            units = zeros(len(self._solver.observations), len(sites))
         units[sites, np.arange(len(sites))] = 1.0
         return self._solver.rotate(units)[1]
 
 
+def dense_device(observations: Observations) -> Device | None:
+    """Noise that cannot be whitened needs LAPACK's joint reduction, on the host."""
+    return observations.device if observations.device and can_whiten(observations.noise) else None
+
+
+def is_factored(observations: Observations) -> bool:
+    return len(observations) > _MOST_DIAGONALISED_ROWS and dense_device(observations) is not None
+
+
 def require_dense_memory(observations: Observations) -> None:
-    size = len(observations)
+    size, device = len(observations), dense_device(observations)
     advice = (
         "Leave the solver at 'auto' instead. With noise_cov or exact gradients, fit a sample of the rows."
     )
     matrices = 2.2 if can_whiten(observations.noise) else 6
-    require_memory(matrices * size**2, f"The dense solver on {size:,} rows", advice)
+    if device:
+        matrices = 1.6 if is_factored(observations) else 6
+        make_room(device, matrices * size**2)
+    require_memory(matrices * size**2, f"The dense solver on {size:,} rows", advice, device)
 
 
 def can_whiten(noise: Array) -> bool:

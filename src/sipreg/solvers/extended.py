@@ -20,8 +20,8 @@ _MOST_APPENDED_SHARE = 0.15  # Of the core's rows. By then a new reduction has p
 
 
 def extend(solver: Solver, new: Observations) -> "ExtendedSolver | None":
-    """None where the rows cannot be appended, or it is better to solve again."""
-    if not isinstance(solver, DenseSolver | ExtendedSolver) or solver.flat_fits:
+    """None where the rows cannot be appended, or it is better to solve again, as it is on a device."""
+    if not isinstance(solver, DenseSolver | ExtendedSolver) or solver.flat_fits or solver.device:
         return None
     core, whole = solver if isinstance(solver, DenseSolver) else solver.core, solver.observations.joined(new)
     unbounded = solver.flat.at(Query(new.sites))[1]

@@ -16,7 +16,7 @@ from scipy.linalg import cholesky, qr
 from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, blocks
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
-from sipreg.linalg import add_product, matmul, pivoted_cholesky, solve_lower
+from sipreg.linalg import Device, add_product, building_on, matmul, pivoted_cholesky, placed, solve_lower
 from sipreg.solvers.flat import FlatTerms
 from sipreg.solvers.prior import covariance_between, prior_variances
 
@@ -35,11 +35,21 @@ class Features(NamedTuple):
 
 
 class Knots:
-    """Takes the knots from `candidates`, at each step the one that is least well known from those before."""
+    """Takes the knots from `candidates`, at each step the one that is least well known from those before.
 
-    def __init__(self, covariance: Covariance, flat: FlatTerms, candidates: Sites, most: int | None) -> None:
+    They are chosen on the host, and their features are built on `device`.
+    """
+
+    def __init__(
+        self,
+        covariance: Covariance,
+        flat: FlatTerms,
+        candidates: Sites,
+        most: int | None,
+        device: Device | None = None,
+    ) -> None:
         """Without `most`, they are the `sites` of earlier knots, and give the same basis on any machine."""
-        self._covariance = covariance
+        self._covariance, self._device = covariance, device
         terms = flat.at(Query(candidates))[0]
         pins = np.arange(flat.rank) if most is None else _spanning_rows(terms)
         self.pin_terms, self._to_pins = terms[pins], np.linalg.inv(terms[pins])
@@ -50,20 +60,24 @@ class Knots:
         add_product(matrix, np.hstack([weights, pulls]), np.vstack([pulls.T, weights.T]), -1.0)
         if most is None:
             chosen = np.arange(flat.rank, len(candidates))
-            self._factor = cholesky(matrix[flat.rank :, flat.rank :], lower=True)
+            factor = cholesky(matrix[flat.rank :, flat.rank :], lower=True)
         else:
-            chosen, self._factor = pivoted_cholesky(matrix, most, 1000 * self.rounding)
+            chosen, factor = pivoted_cholesky(matrix, most, 1000 * self.rounding)
+        with building_on(device):
+            self._factor = placed(factor)
         self.sites, self.count = candidates[np.append(pins, chosen)], len(chosen)
         self._to_knots = np.hstack(
             [weights[chosen], pulls[chosen] - matmul(weights[chosen], self._among_pins, 0.5)]
         )
 
     def blocks(self, size: int) -> Iterator[slice]:
+        if self._device:  # With very few knots, a block's memory goes to each row's own terms.
+            return blocks(size, self._device.block_elements // max(self.count, _FEWEST_KNOTS))
         return blocks(size, max(1024, BLOCK_ELEMENTS // 2 // max(self.count, 1)))
 
     def features(self, query: Query, terms: Array) -> Features:
         cross, weights = (
-            covariance_between(self._covariance, self.sites, query),
+            covariance_between(self._covariance, self.sites, query, self._device),
             matmul(self._to_pins.T, terms.T),
         )
         pins, knots = cross[: len(weights)], cross[len(weights) :]

@@ -9,13 +9,12 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh
 
 from sipreg.arrays import EPSILON, TINY, Array, Mask
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
 from sipreg.data.observations import Repeats
-from sipreg.linalg import Cholesky, add_product, matmul
+from sipreg.linalg import Cholesky, add_product, building_on, diagonalise, matmul, placed
 from sipreg.solvers.contract import Conditional, Evidence, Solver
 from sipreg.solvers.prior import prior_covariance
 from sipreg.solvers.sums import Summation, Sums
@@ -52,7 +51,8 @@ class LowRankSolver(Solver):
         )
         gram, values = sums.gram.copy(), sums.cross[:, -1] - with_flat[:-1] @ shares[-1]
         add_product(gram, self.flat_shares, with_flat[:-1].T, -1.0)
-        eigenvalues, self.basis = eigh(gram, lower=False, overwrite_a=True, driver="evd")
+        with building_on(observations.device):
+            eigenvalues, self.basis = diagonalise(placed(gram))
         self.eigenvalues = np.maximum(eigenvalues, 0) + 10 * EPSILON * eigenvalues.max(initial=TINY**0.25)
         self.values = matmul(values[None], self.basis)[0] * (not self.flat_fits)
         self._log_det = sums.log_det + (self.flat_root.log_det if self.flat_root else 0.0)
@@ -129,12 +129,13 @@ class LowRankConditional(Conditional):
         solver = self._solver
         terms = solver.flat.at(query)[0]
         features, pin_weights, pulls = solver.knots.features(query, terms)
-        total = prior_covariance(solver.covariance, query)
-        add_product(total, np.vstack([pin_weights, features]).T, np.vstack([pulls, features]), -1.0)
+        total = prior_covariance(solver.covariance, query, solver.observations.device)
+        add_product(total, pin_weights.T, pulls, -1.0)
+        add_product(total, features.T, features, -1.0)
         total *= weights.sum()
         loadings = self._loadings(query, weights)
         add_product(total, loadings, loadings.T)
-        return (total + total.T) / 2
+        return np.asarray((total + total.T) / 2)
 
     def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
         """For very many points, the little that the knots miss is drawn as independent."""

@@ -33,6 +33,11 @@ class SampledSolver(Solver):
     def terms(self, ratios: Array) -> tuple[Array, Array]:
         """L and q at each λ."""
 
+    @property
+    def least_log_ratio(self) -> float:
+        """Where the search gives up."""
+        return self.log_ratio_range[0] - 4 * _MARGIN
+
     def evidence(self, ratios: Array) -> Evidence:
         if self._spline is None:  # λ is fixed. Only the degrees of freedom need its neighbours.
             steps = np.array([0.0, -0.05, 0.05] if ratios.all() else [0.0])
@@ -62,7 +67,10 @@ class SampledSolver(Solver):
             first, last = _span(known[3])
             wanted = self._next_ratios(known[0], known[3], first, last)
 
-        near = np.abs(known[0] - known[0, known[3].argmax()]) < 4.5 * self.ratio_step
+        peak = np.clip(
+            known[3].argmax(), first, last
+        )  # On a plateau it could be anywhere, far from the others.
+        near = np.abs(known[0] - known[0, peak]) < 4.5 * self.ratio_step
         near[max(min(first, len(near) - 3), 0) : max(last, 2) + 1] = True
         logs, log_det, quadratic, _ = known[:, near]
         smooth = np.column_stack([log_det - self.dof * logs, np.log(quadratic + TINY)])
@@ -72,7 +80,7 @@ class SampledSolver(Solver):
     def _next_ratios(self, logs: Array, scores: Array, first: int, last: int) -> Array:
         """Where to look next: past an end that still matters, or else within the gaps that are too wide."""
         low, high = self.log_ratio_range
-        for end, inward, limit in ((0, 1, low - 4 * _MARGIN), (-1, -2, high + 2 * _MARGIN)):
+        for end, inward, limit in ((0, 1, self.least_log_ratio), (-1, -2, high + 2 * _MARGIN)):
             side = np.sign(logs[end] - logs[inward])
             rise = scores[end] - scores[inward]
             matters = scores[end] > scores.max() - (_NEGLIGIBLE if self.exact else _NEGLIGIBLE / 4)

@@ -51,7 +51,7 @@ class Summation:
         self, covariance: Covariance, observations: Observations, knots: Sites, *, pivot: bool
     ) -> None:
         self.flat = FlatTerms(covariance, observations.sites)
-        self.knots = Knots(covariance, self.flat, knots, len(knots) if pivot else None)
+        self.knots = Knots(covariance, self.flat, knots, len(knots) if pivot else None, observations.device)
         weighted, flat = self.flat.at_data.T / observations.noise, self.flat.at_data
         coefficients = (
             solve(matmul(weighted, flat), weighted @ observations.values) if self.flat.rank else np.empty(0)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -30,9 +31,10 @@ def summarise(
     """At most `budget` weighted means. `noise` is about each row's variance, in the target's units.
 
     The cell that a plane fits worst is halved, again and again. Half of the cells gather around any `spots`.
+    So few are quickest on the host, whatever the rows' device.
     """
     if len(observations) <= budget:
-        return observations
+        return replace(observations, device=None)
     points, weights, ties = observations.sites.points, 1 / observations.noise, count()
     needs = np.full(len(noise), 1 / len(noise))
     for spot in spots:

@@ -4,12 +4,12 @@ import numpy as np
 
 from sipreg.arrays import TINY, Array
 from sipreg.inference import Fit
-from sipreg.solvers import DenseSolver
+from sipreg.solvers.dense import SplitSolver
 
 
 class Scores:
     def __init__(self, fit: Fit) -> None:
-        assert isinstance(fit.solver, DenseSolver)
+        assert isinstance(fit.solver, SplitSolver)
         node = int(fit.weights.argmax())
         self._solver, self._ratio = fit.solver, fit.nodes.ratios[[node]] / fit.solver.noise_unit
         self.alpha = fit.invertible.coefficients[node] / np.sqrt(fit.nodes.amplitudes[node])
