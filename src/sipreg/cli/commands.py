@@ -24,6 +24,26 @@ def _check_scheduler(scheduler: str | None, table: str | None) -> None:
         raise click.UsageError("--scheduler goes with a folder of Parquet files.")
 
 
+def _open_device(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    if name != "cpu":
+        from sipreg.cli.wording import reworded
+        from sipreg.linalg import open_device
+
+        with reworded():
+            open_device(name)
+    return name
+
+
+_DEVICE = click.option(
+    "--device",
+    metavar="cpu|cuda|cuda:N",
+    default="cpu",
+    show_default=True,
+    callback=_open_device,
+    help="Where the equations are solved. A GPU needs the gpu extra.",
+)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="sipreg")
 def sipreg() -> None:
@@ -99,6 +119,7 @@ def sipreg() -> None:
     help="How the equations are solved.",
 )
 @_SCHEDULER
+@_DEVICE
 @reading_options
 def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: object, **options: Any) -> None:
     """Fit a model to the table DATA and say how well it predicts.
@@ -114,7 +135,10 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
         raise click.UsageError("The model cannot go to standard output; give --output a file's name.")
     if positive and bounds:
         raise click.UsageError("Give --positive or --bounds, not both.")
-    parameters: dict[str, Any] = {"bounds": "positive" if positive else bounds}
+    parameters: dict[str, Any] = {
+        "bounds": "positive" if positive else bounds,
+        "device": options.pop("device"),
+    }
     for owner, names in _MODEL_OPTIONS.items():
         for name in names:
             if (value := options.pop(name)) is not None:
@@ -166,6 +190,7 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
 @_column_option("--average-by", "Give the function's average over the rows that share each label.")
 @_column_option("--weight", "Each row's size in those averages.")
 @_SCHEDULER
+@_DEVICE
 @reading_options
 def predict(**options: Any) -> None:
     """Predict from a saved MODEL at the rows of the table QUERIES, or on a grid.

@@ -39,6 +39,7 @@ def run_predict(
     crs: str | None,
     average_by: str | None,
     weight: str | None,
+    device: str,
     scheduler: str | None,
     reading: ReadOptions,
 ) -> None:
@@ -50,7 +51,7 @@ def run_predict(
         showing_progress(enabled=not is_terminal(output)),
     ):
         progress.report("loading the model")
-        model = load(model_path)
+        model = load(model_path, device)
         features = [*dict.fromkeys(named_feature(model, "--slope", name) for name in slopes)]
         predictor = Predictor(model, level, function, above, features, part, per)
         if is_raster(output):

@@ -13,10 +13,11 @@ _Rewording = dict[str, str]
 _SETTINGS: _Rewording = {
     r"\bbounds='positive'": "--positive",
     r"\bperiod=\{'(.*)': \['?([^',\]]*).*\}": r"--period '\1=\2'",
+    r"\bdevice='([\w:]+)'": r"--device \1",
     r"\b(noise|solver|regularity|scaling|nu|period)=(?:'(\w+)'|(\d+(?:\.\d+)?(?:e[-+]\d+)?))": r"--\1 \2\3",
 }
 _NAMES: _Rewording = {
-    r"^(noise|regularity|nu|amplitude|period|bounds|coordinates|categorical) ": r"--\1 ",
+    r"^(noise|regularity|nu|amplitude|period|bounds|coordinates|categorical|device) ": r"--\1 ",
     r"^length_scale ": "--length-scale ",
     r"^mean_std ": "--mean-std ",
     r"(?<!')\bsample_weight\b": "--weight",

@@ -23,6 +23,7 @@ from sipreg.estimators.robust import are_ordinary, learn_robustly
 from sipreg.estimators.spreading import for_target
 from sipreg.estimators.training import Slopes, Training, Units
 from sipreg.inference import Fit
+from sipreg.linalg import open_device
 from sipreg.selection.priors import Prior
 from sipreg.solvers import SOLVERS
 
@@ -36,6 +37,7 @@ class FittingEstimator(BaseEstimator, ABC):
     bounds: Any
     coordinates: Any
     categorical: Any
+    device: str
     n_features_in_: int
     target_name_: str | None
 
@@ -88,12 +90,15 @@ class FittingEstimator(BaseEstimator, ABC):
         inputs.check_parameter("noise", self.noise, NOISE_MODELS, "a standard deviation", zero=True)
         inputs.check_parameter("solver", self.solver, ["auto", *SOLVERS])
         self._check_parameters()
+        open_device(self.device)
         with self._all_or_nothing():
             if inputs.is_partitioned(X):
                 from sipreg.estimators.partitions.fit import fit_partitions
 
                 if any(given is not None for given in (noise_cov, gradients, gradient_points, gradient_std)):
                     raise ValueError("noise_cov and gradients cannot be combined with a Dask collection.")
+                if self.device != "cpu":
+                    raise ValueError(f"device={self.device!r} cannot be combined with partitions.")
                 fit_partitions(self, X, y, sample_weight, noise_std)
                 return self
             declared = Declarations(self.categorical, self.coordinates, self.period)
@@ -158,6 +163,7 @@ class FittingEstimator(BaseEstimator, ABC):
         """Write the fitted model to a file that `sipreg.load` reads. It holds the training rows."""
         check_is_fitted(self)
         names, parameters = getattr(self, "feature_names_in_", None), self.get_params()
+        del parameters["device"]  # It is chosen anew where the model is loaded.
         models = self._targets or [self]
         if "prior_mean" in parameters:
             parameters["prior_mean"] = models[0]._fitted.encoding.prior_mean
@@ -201,7 +207,11 @@ class FittingEstimator(BaseEstimator, ABC):
         states = [
             replace(
                 solve(
-                    Encoding(saved.columns, own.bounds, self._prior_mean), own.training, own.units, own.models
+                    Encoding(saved.columns, own.bounds, self._prior_mean),
+                    own.training,
+                    own.units,
+                    own.models,
+                    open_device(self.device),
                 ),
                 pooled_rows=own.pooled_rows,
             )
@@ -211,7 +221,7 @@ class FittingEstimator(BaseEstimator, ABC):
         return self
 
     def _learner(self, encoding: Encoding) -> Learner:
-        return Learner(encoding, self._measure_units, self._prior, self.solver)
+        return Learner(encoding, self._measure_units, self._prior, self.solver, open_device(self.device))
 
     def _learn(self, training: Training, peers: Sequence[Fit] = ()) -> Fitted:
         learner = self._learner(Encoding(self._columns, None, self._prior_mean))

@@ -13,6 +13,7 @@ from sipreg.encoding import Columns
 from sipreg.estimators.fitted import Encoding, Fitted
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Fit, Model, Posterior
+from sipreg.linalg import Device
 from sipreg.selection.choice import choose_fits
 from sipreg.selection.priors import Prior
 
@@ -32,12 +33,13 @@ class Learner:
     measure: Callable[[Training, Columns], Units]
     prior: Callable[[Observations, Training, Units, Columns], Prior]
     solver: str
+    device: Device | None = None
 
     def learn(self, training: Training, peers: Sequence[Fit] = (), *, plain: bool = False) -> Fitted:
         """`peers` are fits of other targets. If `plain`, the noise and the scale are the same everywhere."""
         encoded = self.encoding.encode(training)
         units = self.measure(encoded, self.encoding.columns)
-        rows = encoded.rows(units)
+        rows = encoded.rows(units, self.device)
         prior = self.prior_for(rows.merged, encoded, units, plain=plain)
         posterior = Posterior(choose_fits(prior, self.solver, rows.merged, peers))
         return Fitted(self.encoding, training, units, rows, posterior, len(training.y))
@@ -74,9 +76,15 @@ class Learner:
         )
 
 
-def solve(encoding: Encoding, training: Training, units: Units, models: Sequence[Model]) -> Fitted:
+def solve(
+    encoding: Encoding,
+    training: Training,
+    units: Units,
+    models: Sequence[Model],
+    device: Device | None = None,
+) -> Fitted:
     """Without learning."""
-    rows = encoding.encode(training).rows(units)
+    rows = encoding.encode(training).rows(units, device)
     posterior = Posterior([Fit(model, rows.merged) for model in models])
     return Fitted(encoding, training, units, rows, posterior, len(training.y))
 
@@ -87,14 +95,18 @@ def extend(learner: Learner, fitted: Fitted, training: Training) -> Fitted | Non
     if size <= _MOST_ROWS_ALWAYS_RELEARNED or size > _GROWTH_BEFORE_RELEARNING * fitted.learned_rows:
         return None
     encoded = encoding.encode(training)
-    if not np.isfinite(encoded.y).all() or fitted.posterior.leader.fits_exactly:
+    if (
+        learner.device != fitted.rows.device
+        or not np.isfinite(encoded.y).all()
+        or fitted.posterior.leader.fits_exactly
+    ):
         return None
     before, now = fitted.units.width, learner.measure(encoded, encoding.columns).width
     stretches = now[before > 0] / before[before > 0]
     learned = any(fit.model.learned_dof for fit in fitted.posterior.fits)
     if now[before == 0].any() or not (learned or np.allclose(stretches, stretches[:1], rtol=1e-9)):
         return None  # Where the features' ranges are part of the model, they must be those of all rows.
-    rows = encoded.rows(fitted.units)
+    rows = encoded.rows(fitted.units, learner.device)
     known, added = rows.sites.points[:earlier], rows.sites.points[earlier:size]
     beyond = max((added - known.max(axis=0)).max(), (known.min(axis=0) - added).max())
     if learned and max(beyond, stretches.max(initial=0)) > _FARTHEST:

@@ -56,6 +56,8 @@ class MaternRegressor(ProcessRegressor):
     solver : "auto", "dense", "vecchia" or "lowrank"
     period, bounds, coordinates, categorical : as for `SIPRegressor`
         Lengths on the globe are in kilometres. Under bounds, the amplitude and the level are latent.
+    device : "cpu", "cuda" or "cuda:N"
+        Where the dense and low-rank solvers, the tuning and the prediction run. A GPU needs the "gpu" extra.
 
     Attributes
     ----------
@@ -79,6 +81,7 @@ class MaternRegressor(ProcessRegressor):
         bounds: Any = None,
         coordinates: Any = None,
         categorical: Any = None,
+        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.length_scale = length_scale
@@ -91,6 +94,7 @@ class MaternRegressor(ProcessRegressor):
         self.bounds = bounds
         self.coordinates = coordinates
         self.categorical = categorical
+        self.device = device
 
     @property
     @stacked

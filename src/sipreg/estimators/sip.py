@@ -45,6 +45,8 @@ class SIPRegressor(ProcessRegressor):
         The names or indices of two features that are places on the globe, in degrees.
     categorical : names or indices
         Numeric features that are categories. Text and categorical columns need no mention.
+    device : "cpu", "cuda" or "cuda:N"
+        Where the dense and low-rank solvers, the tuning and the prediction run. A GPU needs the "gpu" extra.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class SIPRegressor(ProcessRegressor):
         bounds: Any = None,
         coordinates: Any = None,
         categorical: Any = None,
+        device: str = "cpu",
     ) -> None:
         self.regularity = regularity
         self.scaling = scaling
@@ -77,6 +80,7 @@ class SIPRegressor(ProcessRegressor):
         self.bounds = bounds
         self.coordinates = coordinates
         self.categorical = categorical
+        self.device = device
 
     @listed
     def spline(self) -> Spline:

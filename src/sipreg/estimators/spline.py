@@ -7,7 +7,8 @@ The squared η-norm is ∫(Δ^(s/2) f)² = |c · aᵀGa|, with s = η + D/2 and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import factorial
 from typing import Any
 
@@ -25,7 +26,7 @@ from sipreg.covariances.polynomials import exponents, monomials
 from sipreg.data import Query, Sites
 from sipreg.estimators.training import Units
 from sipreg.inference import Fit
-from sipreg.solvers import Conditional, Invertible
+from sipreg.solvers import Conditional, DenseSolver, Invertible
 
 _SEARCH_MARGIN = 20.0  # In log λ.
 
@@ -90,7 +91,7 @@ class SplineSpace:
         return self._spline(self._fit.conditional, self._fit.weights)
 
     def maximum_posterior(self) -> Spline:
-        return self._spline(self._fit.solver.condition(np.array([self._maximum_ratio()])), np.ones(1))
+        return self._spline(self._solver.condition(np.array([self._maximum_ratio()])), np.ones(1))
 
     def orthonormal_basis(self) -> Array:
         regularity = self._covariance.regularity
@@ -101,6 +102,14 @@ class SplineSpace:
             regularity, len(self._origin)
         )
         return (contrasts @ vectors / np.sqrt(energies))[:, ::-1]
+
+    @cached_property
+    def _solver(self) -> DenseSolver:
+        """One that can afford hundreds of ratios, however far from the likely ones."""
+        solver = self._fit.solver
+        if isinstance(solver, DenseSolver):
+            return solver
+        return DenseSolver(solver.covariance, replace(solver.observations, device=None))
 
     def _spline(self, conditional: Conditional, weights: Array) -> Spline:
         assert isinstance(conditional, Invertible)
@@ -121,7 +130,7 @@ class SplineSpace:
         fit = self._fit
         if len(fit.grid.weights) == 1:
             return float(fit.nodes.ratios[0])
-        low, high = fit.solver.log_ratio_range
+        low, high = self._solver.log_ratio_range
         typical = float(np.log(fit.nodes.ratios) @ fit.weights)
         grid = np.arange(min(low, typical) - _SEARCH_MARGIN, high + _SEARCH_MARGIN, 0.1)
         rising = self._drift(grid) > 0
@@ -134,7 +143,7 @@ class SplineSpace:
 
     def _drift(self, log_ratios: Array) -> Any:
         """nσ² − λ‖h‖²: positive where the iteration raises λ. An unknown σ is at its own maximum."""
-        solver, ratios = self._fit.solver, np.exp(log_ratios)
+        solver, ratios = self._solver, np.exp(log_ratios)
         noise, repeats = solver.observations.noise, solver.observations.repeats
         conditional = solver.condition(ratios)
         assert isinstance(conditional, Invertible)

@@ -9,6 +9,7 @@ from sipreg.arrays import EPSILON, Array, Indices
 from sipreg.data import Order, Rows, Sites
 from sipreg.encoding import Columns
 from sipreg.inference import Scales
+from sipreg.linalg import Device
 from sipreg.selection.noise import NoiseLevels
 
 _HOPELESS = 1e8  # Times the median variance.
@@ -145,12 +146,12 @@ class Training:
             return Scales(noise=1.0), NoiseLevels(unknown, features, centre=-2.0)
         return Scales(noise=None if unknown else 0.0), NoiseLevels(unknown[1:], features, centre=2.0)
 
-    def rows(self, units: Units) -> Rows:
+    def rows(self, units: Units, device: Device | None = None) -> Rows:
         """The value rows, then the slopes."""
         points, values = units.points(self.X), (self.y - units.level) / units.spread
         noise = self.noise / units.noise
         if (slopes := self.slopes) is None:
-            return Rows.link(Sites(points), values, noise)
+            return Rows.link(Sites(points), values, noise, device)
         factors = units.lengths[slopes.features] / units.spread
         variances = np.ones(len(factors)) if slopes.variances is None else slopes.variances * factors**2
         orders = np.vstack(
@@ -160,6 +161,7 @@ class Training:
             Sites(np.vstack([points, units.points(slopes.points)]), orders),
             np.append(values, slopes.values * factors),
             np.append(noise, variances) if noise.ndim == 1 else block_diag(noise, np.diag(variances)),
+            device,
         )
 
 
