@@ -40,6 +40,39 @@ def botorch(X: Array, y: Array, Z: Array) -> Band:
         return posterior.mean.numpy().ravel(), posterior.variance.sqrt().numpy().ravel()
 
 
+def gpytorch(X: Array, y: Array, Z: Array, place: str, steps: int = 50) -> Band:
+    """Its exact GP in float64, with a Matérn 5/2 length for each feature, tuned by Adam as in its tutorial."""
+    import gpytorch as gp
+    import torch
+
+    class Model(gp.models.ExactGP):
+        def __init__(self) -> None:
+            super().__init__(points, values, gp.likelihoods.GaussianLikelihood())
+            self.level = gp.means.ConstantMean()
+            self.kernel = gp.kernels.ScaleKernel(gp.kernels.MaternKernel(2.5, ard_num_dims=X.shape[1]))
+
+        def forward(self, x: torch.Tensor) -> gp.distributions.MultivariateNormal:
+            return gp.distributions.MultivariateNormal(self.level(x), self.kernel(x))
+
+    torch.manual_seed(0)
+    points, queries, values = (
+        torch.tensor(array, device=place) for array in (*_to_unit_cube(X, Z), (y - y.mean()) / y.std())
+    )
+    model = Model().to(place, torch.float64)
+    model.likelihood.noise = 0.05  # From its own start of 0.69, so few steps would not reach a low noise.
+    evidence = gp.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.1)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        (-evidence(model(points), values)).backward()
+        optimiser.step()
+    model.eval()
+    with torch.no_grad():
+        predictive = model.likelihood(model(queries))
+        mean, std = predictive.mean.cpu().numpy(), predictive.stddev.cpu().numpy()
+    return y.mean() + y.std() * mean, y.std() * std
+
+
 def gpboost(X: Array, y: Array, Z: Array, *, isotropic: bool = True) -> Band:
     """Its Vecchia model with the default Matérn 3/2."""
     from gpboost import GPModel
