@@ -64,7 +64,12 @@ _PROBLEMS = {"hills, 2-D": (hills, 2), "terrain, 2-D": (terrain, 2), "friedman, 
 
 @contextmanager
 def _cluster(workers: int, memory: str = "4 GB") -> Iterator[Client]:
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 40,
+    }
     with (
         LocalCluster(n_workers=workers, memory_limit=memory, **options) as cluster,
         Client(cluster) as client,

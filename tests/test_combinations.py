@@ -93,7 +93,9 @@ def test_each_combination_works_or_is_refused_at_once(seed, tmp_path):
     assert model.solver in ("auto", first.solver_)
     assert "nan" not in model.summary()
     if len(X) >= 120:
-        as_given = getattr(model, "scaling", None) == "none" or getattr(model, "length_scale", None) == "shared"
+        as_given = (
+            getattr(model, "scaling", None) == "none" or getattr(model, "length_scale", None) == "shared"
+        )
         assert np.sqrt(np.mean((first.predict(X) - truth) ** 2)) < (1.2 * truth.std() if as_given else 0.3)
         assert np.isfinite(first.sample_y(X[:5], 2)).all()
     model.save(tmp_path / "model")

@@ -52,7 +52,12 @@ def _small_samples_and_tiles():
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 50,
+    }
     with distributed.LocalCluster(n_workers=2, **options) as cluster:
         yield cluster
 

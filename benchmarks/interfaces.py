@@ -1,0 +1,172 @@
+"""Each everyday call beside a peer's, or beside the least that it has to do."""
+
+import io
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+from matplotlib.figure import Figure
+from scipy.linalg import lapack
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
+from benchmarks.measure import duration, table, timed
+from benchmarks.problems import chirp, hartmann, hills, simulate, terrain
+from sipreg import SIPRegressor, load
+from sipreg.cli import main
+from sipreg.plots import plot_fit
+from sipreg.tables import read_table
+
+Work = Callable[[], Any]
+Case = tuple[str, Work, str, Work]
+"""Ours by name, and what it is set against."""
+
+PEER = "scikit-learn"
+
+
+def run(data: Path) -> str:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        groups = (
+            _beside_peer(150, Path(folder)),
+            _beside_peer(1500, Path(folder)),
+            _large(),
+            _commands(Path(folder)),
+        )
+        for name, ours, against, theirs in (case for group in groups for case in group):
+            first, second = (timed(work, 0.4)[0] for work in (ours, theirs))
+            rows.append([name, duration(first), against, duration(second), f"{first / second:.2f}"])
+    return table(["Call", "sipreg", "Against", "Its time", "Ratio"], rows)
+
+
+def _beside_peer(rows: int, folder: Path) -> Iterator[Case]:
+    X, y, Z, _ = simulate(hartmann, rows, 6, 0.1, seed=11)
+    kernel, many = 1.0 * Matern(np.ones(6), nu=2.5) + WhiteKernel(0.01), np.tile(Z, (20, 1))
+    frame, one = pd.DataFrame(X, columns=list("abcdef")), Z[:1]
+    ours, named = SIPRegressor().fit(X, y), SIPRegressor().fit(frame, y)
+    peer, named_peer = (GaussianProcessRegressor(kernel, optimizer=None).fit(each, y) for each in (X, frame))
+    row, at = frame[:1], f", {rows:,} rows"
+    yield f"One mean{at}", lambda: ours.predict(one), PEER, lambda: peer.predict(one)
+    yield f"One mean and std{at}", lambda: ours.predict(one, True), PEER, lambda: peer.predict(one, True)
+    yield (
+        f"The same from a frame{at}",
+        lambda: named.predict(row, True),
+        PEER,
+        lambda: named_peer.predict(row, True),
+    )
+    yield f"20,000 means{at}", lambda: ours.predict(many), PEER, lambda: peer.predict(many)
+    yield (
+        f"20,000 means and stds{at}",
+        lambda: ours.predict(many, True),
+        PEER,
+        lambda: peer.predict(many, True),
+    )
+    yield f"100 draws at 1,000 points{at}", lambda: ours.sample_y(Z, 100), PEER, lambda: peer.sample_y(Z, 100)
+    order = (1, 0, 0, 0, 0, 0)
+    yield (
+        f"1,000 slopes and stds{at}",
+        lambda: ours.posterior(Z, derivative=order).std,
+        "as many values",
+        lambda: ours.posterior(Z).std,
+    )
+    matrix = kernel(X)
+    yield (
+        f"Leave-one-out{at}",
+        lambda: ours.leave_one_out().std,
+        "one inverse",
+        lambda: lapack.dpotri(lapack.dpotrf(matrix)[0]),
+    )
+    yield (
+        f"Save{at}",
+        lambda: ours.save(folder / "ours"),
+        f"{PEER}, joblib",
+        lambda: joblib.dump(peer, folder / "peer"),
+    )
+    yield (
+        f"Load and predict{at}",
+        lambda: load(folder / "ours").predict(one),
+        f"{PEER}, solving again",
+        lambda: peer.fit(X, y).predict(one),
+    )
+
+
+def _large() -> Iterator[Case]:
+    for function, features, rows in (
+        (chirp, 1, 200),
+        (chirp, 1, 200_000),
+        (hills, 2, 50_000),
+        (terrain, 2, 50_000),
+    ):
+        X, y, Z, _ = simulate(function, rows, features, 0.1, seed=11)
+        yield from _of_one_model(SIPRegressor().fit(X, y), Z)
+
+
+def _of_one_model(model: SIPRegressor, Z: np.ndarray) -> Iterator[Case]:
+    X, y, at = model.X_train_, model.y_train_, f", {model.solver_}"
+    many = np.random.default_rng(0).random((10**5 if model.solver_ == "vecchia" else 10**6, X.shape[1]))
+    small = GaussianProcessRegressor(Matern() + WhiteKernel(), optimizer=None).fit(X[:1000], y[:1000])
+    if model.solver_ != "dense":
+        yield (
+            f"One mean and std{at}",
+            lambda: model.predict(Z[:1], True),
+            f"{PEER} on 1,000 rows",
+            lambda: small.predict(Z[:1], True),
+        )
+        yield f"`summary`{at}", model.summary, "the fit", lambda: SIPRegressor().fit(X, y)
+    yield (
+        f"{len(many):,} intervals{at}",
+        lambda: model.predictive(many).interval(),
+        "means and stds",
+        lambda: model.predict(many, True),
+    )
+    yield f"Plot{at}", lambda: plot_fit(model).savefig(io.BytesIO()), "a scatter plot", lambda: _scatter(X, y)
+
+
+def _scatter(X: np.ndarray, y: np.ndarray) -> None:
+    figure = Figure(figsize=(11, 5), dpi=150, layout="constrained")
+    for column, ax in zip(X.T, figure.subplots(1, X.shape[1], squeeze=False)[0], strict=True):
+        ax.scatter(column[:20_000], y[:20_000], s=4)
+    figure.savefig(io.BytesIO())
+
+
+def _commands(folder: Path) -> Iterator[Case]:
+    def python(*arguments: Any) -> Work:
+        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+    X, y, _, _ = simulate(hills, 10**6, 2, 0.1)
+    frame = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+    small, large, saved, output = (
+        str(folder / name) for name in ("small.csv", "large.csv", "model", "out.csv")
+    )
+    frame[:100].write_csv(small)
+    frame.write_csv(large, float_precision=6)
+    imports = python("-c", "import click, polars, sklearn.gaussian_process")
+    yield "`sipreg --help`", python("-m", "sipreg", "--help"), "importing Click", python("-c", "import click")
+    yield (
+        "`sipreg fit`, 100 rows",
+        python("-m", "sipreg", "fit", small, "-t", "y", "-o", saved),
+        "importing its libraries",
+        imports,
+    )
+    yield "`sipreg predict`, 100 rows", python("-m", "sipreg", "predict", saved, small), "the same", imports
+
+    def read() -> None:
+        cells = read_table(large)
+        for column in cells.columns:
+            cells.numbers(column)
+
+    yield "Reading 10⁶ rows of CSV", read, "pandas", lambda: pd.read_csv(large)
+    model = load(saved)
+    yield (
+        "`sipreg predict`, 10⁶ rows",
+        lambda: main(["predict", saved, large, "-o", output]),
+        "their intervals alone",
+        lambda: model.predictive(frame[["a", "b"]]).interval(),
+    )
