@@ -15,10 +15,10 @@ from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations
 from sipreg.encoding import cells
 from sipreg.encoding.columns import named_features
-from sipreg.errors import RowError
 from sipreg.estimators import inputs
 from sipreg.estimators.fitted import Encoding, Fitted
-from sipreg.estimators.partitions.sampling import draw_sample, located
+from sipreg.estimators.partitions.origins import naming_origins, naming_partition
+from sipreg.estimators.partitions.sampling import draw_sample
 from sipreg.estimators.partitions.tasks import partitions, reduce, shared, task
 from sipreg.estimators.partitions.tiles import fit_tiles, linked
 from sipreg.estimators.spreading import for_target
@@ -54,7 +54,7 @@ class _Reader:
         estimator = self.estimator
         if not len(X):
             return from_table(np.empty((0, len(self.units.width) + 2)))
-        try:
+        with naming_partition(index):
             X = inputs.finite_features(estimator, self.encoding.columns.read(cells.split(X) or X))
             targets = inputs.targets(estimator, y, len(X))
             options = for_target(
@@ -62,15 +62,15 @@ class _Reader:
             )
             noise = inputs.row_noise(estimator.noise, len(X), **options, adding=True)
             return self.encoding.encode(Training(X, targets[self.target][1], *noise)).rows(self.units).merged
-        except RowError as error:
-            raise located(error, {row: (index, row) for row in error.rows}) from None
 
 
 def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight: Any, noise_std: Any) -> None:
     if estimator.noise == "robust":
         raise ValueError("noise='robust' needs all rows in memory, so it cannot take a Dask collection.")
-    if y is None or X.ndim != 2:
-        raise ValueError("X must have rows and columns, and y a value for each row.")
+    if X.ndim != 2:
+        raise ValueError("X must have rows and columns. For one feature, give X[:, None] or X.to_frame().")
+    if y is None:
+        raise ValueError("y must have a value for each row of X.")
     parts = partitions(X, y, sample_weight, noise_std)
     names = [str(name) for name in getattr(X, "columns", [f"x{index + 1}" for index in range(X.shape[1])])]
     progress.report("sampling")
@@ -80,10 +80,8 @@ def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight:
         raise ValueError(
             f"The dense solver cannot take {sample.total:,} partitioned rows. Leave the solver at 'auto'."
         )
-    try:
+    with naming_origins(sample.origins.__getitem__):
         estimator.fit(*sample.inputs[:3], noise_std=sample.inputs[3])
-    except RowError as error:
-        raise located(error, sample.origins) from None
     if whole:
         return
 

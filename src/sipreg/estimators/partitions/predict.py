@@ -6,13 +6,14 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import attrgetter, getitem, methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import dask.array as da
 import numpy as np
 from distributed import Client, Variable, get_client
 
 from sipreg.arrays import Array
+from sipreg.estimators.partitions.origins import naming_partition
 from sipreg.estimators.partitions.tasks import current_client, in_rows, partitions, shared, task
 from sipreg.inference import Fit, Posterior
 from sipreg.solvers.tiled import Tiles
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _TILES_KEPT_BY_A_WORKER = 2
 _PATIENCE = "5 minutes"
+_JOINT = "Covariances, draws and weights join rows, so they need X in memory and not as a Dask collection."
 
 
 class LazyDistribution:
@@ -58,6 +60,13 @@ class LazyDistribution:
     def logpdf(self, value: Any) -> Any:
         return self._results(partial(_at, "logpdf"), 1, value)[0]
 
+    @property
+    def cov(self) -> NoReturn:
+        raise ValueError(_JOINT)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> NoReturn:
+        raise ValueError(_JOINT)
+
     @cached_property
     def _moments(self) -> tuple[Any, ...]:
         return self._results(attrgetter("mean", "std"), 2)
@@ -70,7 +79,7 @@ class LazyDistribution:
 def lazy_result(model: "ProcessRegressor", method: str, X: Any, options: dict[str, Any]) -> Any:
     """What the model's `method` gives, but for partitions."""
     if options.get("return_cov") or options.get("weights") is not None:
-        raise ValueError("Covariances and weights join rows, so they cannot take a Dask collection.")
+        raise ValueError(_JOINT)
     model.estimators_[0]._check_query(*map(options.get, ("derivative", "part", "per")))
     if method in ("posterior", "predictive"):
         return LazyDistribution(model, X, method, options)
@@ -94,7 +103,10 @@ def lazily(
     X, stand_in = in_rows(X), on_workers(model)
     trailing = (len(model.estimators_),) * (len(model.estimators_) > 1)
     parts = partitions(X, *others)
-    results = [task(_unless_empty, work, count, trailing, stand_in, *part) for part in parts]
+    results = [
+        task(_on_partition, work, (count, 0, *trailing), index, stand_in, *part)
+        for index, part in enumerate(parts)
+    ]
     if not isinstance(X, da.Array) and not trailing:
         return tuple(
             _series(X, [task(getitem, each, index) for each in results], dtype) for index in range(count)
@@ -186,10 +198,11 @@ def _series(X: Any, results: list[Any], dtype: type) -> Any:
     return dd.from_delayed(parts, meta, X.divisions if X.known_divisions else None, verify_meta=False)
 
 
-def _unless_empty(
-    work: Callable[..., Any], count: int, trailing: tuple[int, ...], model: Any, X: Any, *others: Any
+def _on_partition(
+    work: Callable[..., Any], empty_shape: tuple[int, ...], index: int, model: Any, X: Any, *others: Any
 ) -> Any:
-    return work(model, X, *others) if len(X) else np.empty((count, 0, *trailing))
+    with naming_partition(index):
+        return work(model, X, *others) if len(X) else np.empty(empty_shape)
 
 
 def _call(method: str, options: Mapping[str, Any], model: Any, X: Any) -> list[Array]:

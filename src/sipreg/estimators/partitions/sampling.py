@@ -12,7 +12,7 @@ import numpy as np
 
 from sipreg.arrays import Array, Indices
 from sipreg.encoding import cells
-from sipreg.errors import RowError
+from sipreg.estimators.partitions.origins import naming_origins
 from sipreg.estimators.partitions.tasks import reduce, task
 
 _MOST_LEVELS = 5000  # A column with more is refused in any case.
@@ -35,11 +35,6 @@ def draw_sample(parts: list[tuple[Any, ...]], size: int, labelled: Collection[in
     return reduce(thin, samples)
 
 
-def located(error: RowError, origins: Any) -> ValueError:
-    """With each row named by its partition."""
-    return ValueError(error.describe(["{1} of partition {0}".format(*origins[row]) for row in error.rows]))
-
-
 def _whole(index: int, *inputs: Any) -> Sample:
     size = len(inputs[0])
     if any(np.ndim(each) and len(each) != size for each in inputs):
@@ -58,15 +53,13 @@ def _thin(*samples: Sample, size: int, labelled: Collection[int]) -> Sample:
         return Sample(inputs, keys, origins, total)
     y = np.asarray(inputs[1], float).reshape(len(keys), -1)
     kept = [keys.argpartition(size)[:size], y.argmin(axis=0), y.argmax(axis=0)]
-    try:
+    with naming_origins(origins.__getitem__):
         for index, column in enumerate(cells.split(inputs[0]) or ()):
             if index in labelled or (kind := column.kind()) == "label":
                 kept.append(np.unique(column.labels()[1], return_index=True)[1][:_MOST_LEVELS])
             else:
                 numbers = column.numbers(dates=kind == "date")
                 kept.append(np.array([numbers.argmin(), numbers.argmax()]))
-    except RowError as error:
-        raise located(error, origins) from None
     rows = np.unique(np.concatenate(kept))
     inputs = tuple(getattr(each, "iloc", each)[rows] if np.ndim(each) else each for each in inputs)
     return Sample(inputs, keys[rows], origins[rows], total)
