@@ -287,3 +287,10 @@ def test_infinite_constraints_and_huge_penalties_are_avoided(outcome):
 
 def test_a_noisy_search_repeats_points_of_a_tiny_space():
     assert minimize(lambda x: x[0], [Integer(0, 3)], 12, noisy=True, seed=0).nfev == 12
+
+
+def test_results_with_a_tables_other_columns_can_be_saved(tmp_path):
+    optimizer = Optimizer({"x": (0, 1)})
+    optimizer.tell(pd.DataFrame({"x": [0.2, 0.7], "day": pd.date_range("2024", periods=2)}), [1, 2])
+    optimizer.save(tmp_path / "state")
+    assert Optimizer.load(tmp_path / "state").best.point == {"x": 0.2, "day": "2024-01-01 00:00:00"}

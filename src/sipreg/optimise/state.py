@@ -35,9 +35,14 @@ def write(path: str | PathLike[str], space: Space, memory: Memory, others: dict[
         "candidates": space.candidates,
         "memory": asdict(memory),
     }
-    text = json.dumps(state | others, default=lambda value: value.tolist())
+    text = json.dumps(state | others, default=_plain)
     with replacing(Path(path)) as file:
         file.write(text.encode())
+
+
+def _plain(value: Any) -> Any:
+    """A point may carry a table's other columns, such as a date, and those become text."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def read(path: str | PathLike[str], restore: Callable[[Space, Memory, dict[str, Any]], Restored]) -> Restored:

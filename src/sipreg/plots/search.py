@@ -1,14 +1,15 @@
 """How a search is going, and what it has learned."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sipreg import Optimizer, Real
-from sipreg.arrays import Array
+from sipreg import Optimizer, Real, SIPRegressor
+from sipreg.arrays import Array, Indices
 from sipreg.plots import style
 
 _GRID = 80
@@ -40,20 +41,10 @@ def plot_progress(optimizer: Optimizer, ax: Axes | None = None) -> Axes:
             fillstyle="none",
             label="breaks a constraint",
         )
-    if (failed := np.isnan(values)).any():
-        ax.plot(
-            numbers[failed],
-            np.full(failed.sum(), 0.97),
-            "x",
-            color=style.ACCENT,
-            transform=ax.get_xaxis_transform(),
-            label="failed",
-        )
+    _mark_along(ax, numbers[np.isnan(values)], 0.97, "x", "failed")
     best = (np.fmax if optimizer.maximize else np.fmin).accumulate(np.where(feasible, values, np.nan))
     ax.step(numbers, best, where="post", color=style.LINE, label="best so far")
-    if np.nanmin(values, initial=np.inf) > 0 and np.nanmax(values, initial=0) > 1000 * np.nanmin(
-        values, initial=np.inf
-    ):
+    if 0 < 1000 * np.nanmin(values, initial=np.inf) < np.nanmax(values, initial=0):
         ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="evaluation", ylabel="value")
@@ -78,65 +69,78 @@ def plot_landscape(
         )
         ax.set_axis_off()
         return ax
-    model, centre = optimizer.model(), optimizer.encode([best.point])
+    model = optimizer.model()
     if names is None:
-        strongest = sorted(numeric, key=lambda name: -model.feature_importances_[space.columns[name]].sum())[
-            :2
-        ]
+        effects = {name: model.feature_importances_[space.columns[name]].sum() for name in numeric}
+        strongest = sorted(numeric, key=lambda name: -effects[name])[:2]
         names = [name for name in numeric if name in strongest]
-    columns = [space.columns[name].start for name in names]
-    places = np.linspace(0, 1, _GRID)
-    codes = np.tile(centre, (_GRID ** len(names), 1))
-    codes[:, columns] = np.reshape(np.meshgrid(*[places] * len(names)), (len(names), -1)).T
-
-    def shown(codes: Array) -> list[Array]:
-        return [
-            numeric[name].numbers(codes[:, [column]]) for name, column in zip(names, columns, strict=True)
-        ]
-
-    tried, pending = (
-        optimizer.encode(points)
-        for points in ([result.point for result in optimizer.results], optimizer.pending)
-    )
-    if len(names) == 1:
-        function = model.posterior(codes)
-        ax.fill_between(shown(codes)[0], *function.interval(0.95), color=style.BANDS[1], linewidth=0)
-        ax.plot(*shown(codes), function.mean, color=style.LINE)
-        ax.plot(
-            *shown(tried), [result.value for result in optimizer.results], ".", color=style.INK, label="tried"
-        )
-        ax.plot(
-            *shown(pending),
-            np.full(len(pending), 0.03),
-            "^",
-            color=style.ACCENT,
-            transform=ax.get_xaxis_transform(),
-            label="pending",
-        )
-        ax.set_ylabel("value")
-    else:
-        surface = [part.reshape(_GRID, _GRID) for part in (*shown(codes), model.predict(codes))]
-        filled = ax.contourf(*surface, levels=20, cmap="Blues" if optimizer.maximize else "Blues_r")
-        ax.figure.colorbar(filled, ax=ax, label="predicted value")
-        for marks, marker, colour, label in (
-            (tried, ".", style.INK, "tried"),
-            (pending, "^", style.ACCENT, "pending"),
-            (centre, "*", "gold", "best"),
-        ):
-            if len(marks):
-                ax.plot(
-                    *shown(marks),
-                    marker,
-                    color=colour,
-                    markeredgecolor="white",
-                    markeredgewidth=0.5,
-                    markersize=9,
-                    clip_on=False,
-                    label=label,
-                )
+    cut = _Cut({space.columns[name].start: numeric[name] for name in names}, optimizer.encode([best.point]))
+    (_draw_curve if len(names) == 1 else _draw_surface)(ax, optimizer, model, cut)
     for axis, name in zip("xy", names, strict=False):
-        ax.set(
-            **{f"{axis}label": style.literal(name), f"{axis}scale": "log" if numeric[name].log else "linear"}
-        )
+        scale = "log" if numeric[name].log else "linear"
+        ax.set(**{f"{axis}label": style.literal(name), f"{axis}scale": scale})
     style.legend_above(ax, columns=3)
     return ax
+
+
+class _Cut(NamedTuple):
+    """A line or a plane of codes, through `centre`."""
+
+    dimensions: dict[int, Real]
+    """By their columns."""
+    centre: Array
+
+    def grid(self) -> Array:
+        size = len(self.dimensions)
+        codes = np.tile(self.centre, (_GRID**size, 1))
+        codes[:, list(self.dimensions)] = np.reshape(
+            np.meshgrid(*[np.linspace(0, 1, _GRID)] * size), (size, -1)
+        ).T
+        return codes
+
+    def places(self, codes: Array) -> list[Array]:
+        return [dimension.numbers(codes[:, [column]]) for column, dimension in self.dimensions.items()]
+
+
+def _draw_curve(ax: Axes, optimizer: Optimizer, model: SIPRegressor, cut: _Cut) -> None:
+    grid, results = cut.grid(), optimizer.results
+    [x], function = cut.places(grid), model.posterior(grid)
+    ax.fill_between(x, *function.interval(0.95), color=style.BANDS[1], linewidth=0)
+    ax.plot(x, function.mean, color=style.LINE)
+    [tried] = cut.places(optimizer.encode([result.point for result in results]))
+    ax.plot(tried, [result.value for result in results], ".", color=style.INK, label="tried")
+    _mark_along(ax, cut.places(optimizer.encode(optimizer.pending))[0], 0.03, "^", "pending")
+    ax.set_ylabel("value")
+
+
+def _draw_surface(ax: Axes, optimizer: Optimizer, model: SIPRegressor, cut: _Cut) -> None:
+    grid = cut.grid()
+    surface = [part.reshape(_GRID, _GRID) for part in (*cut.places(grid), model.predict(grid))]
+    filled = ax.contourf(*surface, levels=20, cmap="Blues" if optimizer.maximize else "Blues_r")
+    ax.figure.colorbar(filled, ax=ax, label="predicted value")
+    look: dict[str, Any] = {
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.5,
+        "markersize": 9,
+        "clip_on": False,
+    }
+    for codes, marker, colour, label in (
+        (optimizer.encode([result.point for result in optimizer.results]), ".", style.INK, "tried"),
+        (optimizer.encode(optimizer.pending), "^", style.ACCENT, "pending"),
+        (cut.centre, "*", "gold", "best"),
+    ):
+        if len(codes):
+            ax.plot(*cut.places(codes), marker, color=colour, label=label, **look)
+
+
+def _mark_along(ax: Axes, x: Array | Indices, height: float, marker: str, label: str) -> None:
+    """Points that have no value, at a share of the axes' height."""
+    if len(x):
+        ax.plot(
+            x,
+            np.full(len(x), height),
+            marker,
+            color=style.ACCENT,
+            transform=ax.get_xaxis_transform(),
+            label=label,
+        )
