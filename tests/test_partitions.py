@@ -206,3 +206,37 @@ def test_the_command_line_takes_a_folder_and_a_scheduler(cluster, tmp_path, caps
     written = pd.read_csv(output)
     assert written["mean"].isna().tolist() == [row == 7 for row in range(ROWS)]
     assert np.nanmax(np.abs(written["mean"] - smooth(X))) < 0.08
+
+
+def test_a_folder_is_read_as_one_file_of_its_rows_is(tmp_path, capsys):
+    X, y = table(smooth, rows=60, features=1)
+    frame = pd.DataFrame(
+        {
+            "share": [f"{100 * x:.1f}%" for x in X[:, 0]],
+            "day": [f"{13 + row % 15}.01.2024" for row in range(60)],
+            "shop": ["North", "north", "North", "NA"] * 5 + ["pier", "north"] * 10 + ["Pier", "north"] * 10,
+            "open": np.arange(60) % 3 == 0,
+            " y": y,
+        }
+    )
+    frame.to_parquet(tmp_path / "file.parquet")
+    (tmp_path / "folder").mkdir()
+    for index, part in enumerate([frame[:0], frame[:20], frame[20:40], frame[40:]]):
+        part.to_parquet(tmp_path / "folder" / f"{index}.parquet", index=False)
+    models = []
+    for name in ("file.parquet", "folder"):
+        assert main(["fit", str(tmp_path / name), "-t", "y", "-o", str(tmp_path / "m")]) == 0
+        models.append(load(tmp_path / "m"))
+    assert "Left out 5 rows with an empty cell" in capsys.readouterr().out
+    assert [level.lower() for level in models[1].categories_["shop"]] == ["north", "pier"]
+    assert_array_equal(models[1].X_train_, models[0].X_train_)
+
+
+def test_lazy_predictions_name_a_bad_row_and_refuse_draws():
+    X, y = table(smooth, rows=3010)
+    model = SIPRegressor().fit(X[:30], y[:30])
+    X[3005, 0] = np.nan
+    with pytest.raises(ValueError, match="row 5 of partition 1"):
+        model.predict(*in_parts(X)).compute(scheduler="sync")
+    with pytest.raises(ValueError, match="join rows"):
+        model.sample_y(*in_parts(X))

@@ -58,7 +58,6 @@ def test_spellings_are_tidied_unless_the_column_is_declared(run, cells, tidy, no
     [
         (["1", "2", "3+"], "line 4, column 'kind': '3+'"),
         (["1.5", "2", "n.d.", "n.d.", "n.d."], "line 4, column 'kind': 'n.d.'"),
-        (["5%", "10%", "20%"], "line 2, column 'kind': '5%'"),
         (["5 kg", "10 kg", "20 kg"], "line 2, column 'kind': '5 kg'"),
         (["$5", "$10", "$20"], "line 2, column 'kind': '$5'"),
     ],
@@ -121,3 +120,22 @@ def test_grids_over_levels(run, refusal):
     assert kinds("kind=b, c") == ["b, c"]
     assert "'e' is not among the levels" in refusal("predict m --grid kind=e")
     assert "kind" in refusal("predict m --grid --slope kind")
+
+
+def test_percentages_are_numbers_as_written(run, refusal):
+    write(["5%", "0", "12.5 %"])
+    run("fit d.csv -t y -o m")
+    assert set(load("m").X_train_[:, 1]) == {0, 5, 12.5}
+    assert levels(run, "--categorical kind")[0] == ["0", "12.5 %", "5%"]
+    write(["5%", "10%", "0.2"])
+    assert "line 4, column 'kind': '0.2' is not a percentage" in refusal("fit d.csv -t y")
+
+
+def test_serial_dates(run, refusal):
+    Path("d.csv").write_text("Date,y\n" + "".join(f"{45292 + day / 2},{day**2}\n" for day in range(9)))
+    assert "give --serial-dates 'Date'" in run("fit d.csv -t y").out
+    assert "no column 'dat'" in refusal("fit d.csv -t y --serial-dates dat")
+    run("fit d.csv -t y --serial-dates date -o m")
+    Path("q.csv").write_text("date\n2024-01-02T12:00\n")
+    for queries, row in (("d.csv", 3), ("q.csv", 0)):
+        assert_allclose(run(f"predict m {queries} --serial-dates date").frame["mean"][row], 9, atol=0.01)

@@ -3,6 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from sipreg.cli.constraints import parse_constraint
+from sipreg.tables import read_table
+
 
 @pytest.fixture(autouse=True)
 def _runs(_in_scratch_folder):
@@ -91,3 +94,40 @@ def test_a_sheet_as_people_keep_it(attempt):
     assert result.rows[0][:3] == ["temp", "additive", "mean"]
     assert {tuple(row[:2]) for row in result.rows[1:]} == {("70", "none"), ("70", "C")}
     assert "8 done, 1 pending" in result.err
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [
+        ("a <= B", [({"a": 1, "b": -1}, None, 0)]),
+        ("1 <= a + b <= 5", [({"a": -1, "b": -1}, None, -1), ({"a": 1, "b": 1}, None, 5)]),
+        ("2*a - 1 ≥ -b + 1e-1*a-b", [({"a": 2, "b": 1, "a-b": -0.1}, 1, None)]),
+        ("T (<5) + 7 = 7", [({"T (<5)": 1, "7": 1}, 7, 7)]),
+        ("a > -2", [({"a": 1}, -2 + 2e-6, None)]),
+        *((text, None) for text in ("a", "a <=", "<= a", "1 < 2", "a <= a", "a b < 1", "a*b < 1", "a + < 1")),
+    ],
+)
+def test_the_forms_of_a_constraint(text, limits):
+    Path("names.csv").write_text("a,b,a-b,T (<5),7\n1,1,1,1,1\n")
+    if limits is None:
+        with pytest.raises(ValueError, match="needs columns and a bound"):
+            parse_constraint(read_table("names.csv"), text)
+    else:
+        assert parse_constraint(read_table("names.csv"), text) == limits
+
+
+def test_percentages_dates_comments_and_spellings(run, refusal):
+    rows = [f"2024-01-0{n + 1},{5 * n}%,{9 * n % 40}%,{n % 4},{'AAaBb'[n % 5]},{40 + n}%," for n in range(8)]
+    Path("lab.csv").write_text("\n".join(["date,acid,base,time,kind,yield,notes", *rows]) + "smelly")
+    command = "suggest lab.csv -t yield --maximize"
+    result = run(
+        f"{command} -n 2 --range acid=10%:60%:5% --fix kind=a --constraint", "20% <= acid + base <= 50%"
+    )
+    assert result.rows[0][:5] == ["acid", "base", "time", "kind", "mean"]
+    for acid, base, _, kind, *_ in result.rows[1:]:
+        assert (acid[-1], base[-1], kind) == ("%", "%", "A")
+        assert 20 <= float(acid[:-1]) + float(base[:-1]) <= 50
+    assert "read 'a' as 'A', 'b' as 'B'" in result.err
+    assert "'a' as" not in run(f"{command} --range kind=A,a,B").err
+    for option in ("--range time=1%:3%", "--fix time=1%", "--constraint time<=2%"):
+        assert "the table has plain numbers" in refusal(f"{command} {option}")

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import polars as pl
+
 from sipreg.tables import Column, Table
 
 
@@ -9,6 +11,12 @@ def listed_columns(table: Table, lists: Sequence[str]) -> list[Column]:
     """The columns in comma-separated lists. A name that itself holds a comma comes alone."""
     names = [name for item in lists for name in ([item] if table.matching(item) else item.split(","))]
     return [table.column(name) for name in names if name.strip()]
+
+
+def as_comments(table: Table, column: Column, levels: pl.Series) -> str | None:
+    """The reason to leave out a column of text that, read as these levels, fills too few rows."""
+    sparse = table.holds_text(column) and 2 * levels.count() < len(table)
+    return "it is text in a few rows only, as comments are" if sparse else None
 
 
 def choose_features(

@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sipreg import ProcessRegressor
 from sipreg.cli.terminal import count
 from sipreg.cli.training import TrainingSet
-from sipreg.tables import ReadOptions, Table
+from sipreg.tables import Column, ReadOptions, Table
+from sipreg.tables.categories import literal_levels, tidy_levels
 from sipreg.tables.read import typed_table
 
 _SHOWN_ROWS = 10_000
+_SHOWN_PARTITIONS = 8
+
+_Reader = Callable[[Table, Column], pl.Series]
 
 
 class Folder:
@@ -27,19 +34,29 @@ class Folder:
         self._frame = dd.read_parquet(str(Path(path).resolve()), index=False)
 
     def head(self) -> Table:
-        """Some of the first rows, which show what the columns hold."""
-        parts = (part.head(_SHOWN_ROWS, compute=False).compute() for part in self._frame.partitions)
-        if (first := next((part for part in parts if len(part)), None)) is None:
+        """What the columns hold: the first rows of a few partitions, far apart in case the rows are sorted."""
+        import pandas as pd
+
+        total, shown = self._frame.npartitions, _SHOWN_ROWS // _SHOWN_PARTITIONS
+        heads = {}
+        for stretch in np.array_split(np.arange(total), min(total, _SHOWN_PARTITIONS)):
+            for index in stretch.tolist():
+                if len(part := self._frame.partitions[index].head(shown, compute=False).compute()):
+                    heads[index] = part
+                    break
+        if not heads:
             raise ValueError(f"{self._path} has no rows of data")
-        return _table(first, self._path, self._reading)
+        places = [
+            f"{row + 1} of partition {index}" for index, part in heads.items() for row in range(len(part))
+        ]
+        return replace(_table(pd.concat(heads.values()), self._path, self._reading), lines=pl.Series(places))
 
     def fit(self, model: ProcessRegressor, head: TrainingSet) -> list[str]:
         """With the columns that were chosen from the head. Returns notes on the rows left out."""
         if "group" in head.roles:
             raise ValueError("--group does not go with a folder")
         roles = {role: values.name for role, values in head.roles.items()}
-        features, targets = head.features.columns, head.targets.columns
-        complete = self._frame[[*features, *targets, *roles.values()]].dropna()
+        features, targets, complete = head.features.columns, head.targets.columns, self._read_like(head)
         weight, noise_std = (
             complete[roles[role]] if role in roles else None for role in ("weight", "noise_std")
         )
@@ -58,6 +75,28 @@ class Folder:
             for index, part in enumerate(self._frame.to_delayed())
         )
 
+    def _read_like(self, head: TrainingSet) -> Any:
+        """A Dask frame of the head's columns, with the complete rows of all partitions."""
+        headers = dict(zip((column.name for column in head.table.columns), self._frame.columns, strict=True))
+        readers: dict[str, _Reader] = {values.name: Table.amounts for values in head.roles.values()}
+        for values in (*head.features, *head.targets):
+            if values.dtype != pl.String:
+                readers[values.name] = Table.times if values.dtype.is_temporal() else Table.numbers
+            elif values.name in head.declared:
+                readers[values.name] = literal_levels
+            else:
+                readers[values.name] = partial(_respelled, self._spellings(headers[values.name], values))
+        meta = _complete_rows(readers, head.table)[:0]
+        used = self._frame[[headers[name] for name in readers]]
+        read = partial(_read_partition, readers, meta, self._path, self._reading)
+        return used.map_partitions(read, meta=meta)
+
+    def _spellings(self, header: str, head_levels: pl.Series) -> dict[str, str | None]:
+        """The level that each cell of a text column means, which must be the same in all partitions."""
+        distinct = _table(self._frame[[header]].drop_duplicates().compute(), self._path, self._reading)
+        cells = pl.concat([head_levels, distinct.columns[0].stripped().alias(head_levels.name)]).drop_nulls()
+        return dict(zip(cells, tidy_levels(Column(header, header, cells)), strict=True))
+
 
 @contextmanager
 def opened_folder(path: str | None, reading: ReadOptions, scheduler: str | None) -> Iterator[Folder | None]:
@@ -71,6 +110,33 @@ def opened_folder(path: str | None, reading: ReadOptions, scheduler: str | None)
 
     with nullcontext() if scheduler is None else Client(scheduler):
         yield Folder(path, reading)
+
+
+def _read_partition(
+    readers: dict[str, _Reader],
+    empty: Any,
+    path: str,
+    reading: ReadOptions,
+    part: Any,
+    partition_info: dict[str, Any],
+) -> Any:
+    """Dask fills in `partition_info`."""
+    if not len(part):
+        return empty
+    table = _table(part, f"{path}, partition {partition_info['number']}", reading)
+    return _complete_rows(readers, table)
+
+
+def _respelled(spellings: dict[str, str | None], _: Table, column: Column) -> pl.Series:
+    return (
+        column.stripped().replace_strict(spellings, default=None, return_dtype=pl.String).alias(column.name)
+    )
+
+
+def _complete_rows(readers: dict[str, _Reader], table: Table) -> Any:
+    """The rows with no empty cell, as a pandas frame."""
+    columns = [read(table, table.column(name)) for name, read in readers.items()]
+    return pl.DataFrame(columns).drop_nulls().to_pandas()
 
 
 def _on_table(

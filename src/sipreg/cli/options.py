@@ -96,6 +96,12 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark.")
     @click.option("--day-first/--month-first", default=None, help="How to read a date like 01/02/2024.")
     @click.option(
+        "--serial-dates",
+        metavar="COLUMN",
+        multiple=True,
+        help="Read its numbers as a spreadsheet's dates: 45292 is 2024-01-01.",
+    )
+    @click.option(
         "--encoding",
         metavar="NAME",
         callback=_encoding_name,
@@ -107,12 +113,13 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         header_line: int | None,
         decimal: str | None,
         day_first: bool | None,
+        serial_dates: tuple[str, ...],
         encoding: str | None,
         **others: Any,
     ) -> None:
         from sipreg.tables import ReadOptions
 
         mark = decimal and {"point": ".", "comma": ","}[decimal]
-        command(reading=ReadOptions(sheet, header_line, encoding, mark, day_first), **others)
+        command(reading=ReadOptions(sheet, header_line, encoding, mark, day_first, serial_dates), **others)
 
     return with_reading

@@ -2,20 +2,27 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
+
+import polars as pl
 
 from sipreg.cli.options import finite_number
 from sipreg.optimise import Categorical, Integer, Real
 from sipreg.optimise.space import Point, Space
 from sipreg.tables import Column, Table
+from sipreg.tables.categories import commonest_spellings, find_levels
 
-_STRICT_MARGIN = 1e-6
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_PERCENT_SIGN = re.compile(r"(?<=\d)\s*%\s*(?=$|[:,])")
 
 
-def read_setting(table: Table, column: Column, dimension: Real | Categorical | None) -> list[Any]:
-    """A column's cells: numbers, or text if it is categorical. None where empty."""
+def read_setting(
+    table: Table, column: Column, dimension: Real | Categorical | None, known: Sequence[Any] = ()
+) -> list[Any]:
+    """A column's cells: numbers, or text if it is categorical. None where empty.
+
+    Text is spelled as in the dimension's choices, or else as in the `known` cells, or else as it most often is.
+    """
     if table.holds_dates(column):
         raise ValueError(f"{table.source}, column '{column.name}' holds dates; leave it out with --exclude")
     if isinstance(dimension, Categorical):
@@ -28,9 +35,29 @@ def read_setting(table: Table, column: Column, dimension: Real | Categorical | N
         raise ValueError(
             f"'{column.name}' holds numbers, so its --range must be FROM:TO or a list of numbers"
         )
-    return [
-        ("" if cell is None else str(cell)).strip() or None for cell in column.cells
-    ]  # "none" may be a choice.
+    cells = _as_text(column)  # "none" or "-" may be a choice.
+    spellings = commonest_spellings(pl.Series(cells, dtype=pl.String))
+    for levels in (known, dimension.choices if isinstance(dimension, Categorical) else ()):
+        spellings |= find_levels([*{level for level in levels if isinstance(level, str)}], [*spellings])
+    return [cell and spellings[cell] for cell in cells]
+
+
+def respellings(column: Column, values: Sequence[Any]) -> dict[str, str]:
+    """The cells that `read_setting` gave in another spelling."""
+    pairs = zip(_as_text(column), values, strict=True)
+    return {cell: value for cell, value in pairs if cell and isinstance(value, str) and cell != value}
+
+
+def _as_text(column: Column) -> list[str | None]:
+    return [("" if cell is None else str(cell)).strip() or None for cell in column.cells]
+
+
+def check_percent_signs(table: Table, names: Collection[str], option: str, text: str) -> None:
+    """For an option with a percentage. 40% is read as 40, which is right only where the table writes it so too."""
+    if all(column.is_used() and not table.holds_percentages(column) for column in map(table.column, names)):
+        raise ValueError(
+            f"{option} has a % in '{text}', but the table has plain numbers; write it as they are"
+        )
 
 
 def is_bookkeeping(table: Table, column: Column) -> bool:
@@ -79,6 +106,29 @@ def assignments(table: Table, option: str, texts: Sequence[str]) -> dict[str, st
     }
 
 
+def in_percent(table: Table, texts: dict[str, str]) -> set[str]:
+    """The columns whose values are written with a percent sign: in the table or, while they are empty, in `texts`."""
+    return {
+        column.name
+        for column in table.columns
+        if table.holds_percentages(column)
+        or (not column.is_used() and _PERCENT_SIGN.search(texts.get(column.name, "")))
+    }
+
+
+def without_percent_signs(table: Table, option: str, name: str, text: str) -> str:
+    """An option's values for a column, unless they are choices in words."""
+    bare = _PERCENT_SIGN.sub("", text)
+    if (
+        bare == text
+        or table.holds_text(table.column(name))
+        or re.search(r"[^-+\d.,:\seE]", bare.removesuffix("log"))
+    ):
+        return text
+    check_percent_signs(table, [name], option, text)
+    return bare
+
+
 def parse_range(name: str, text: str) -> Real | Categorical:
     if ":" not in text:
         choices = [choice.strip() for choice in text.split(",")]
@@ -93,21 +143,3 @@ def parse_range(name: str, text: str) -> Real | Categorical:
         )
     low, high, step = bounds[0], bounds[1], bounds[2] if bounds[2:] else None
     return (Integer if step and step % 1 == 0 == low % 1 else Real)(low, high, log, step)
-
-
-def parse_constraint(table: Table, text: str) -> tuple[dict[str, float], float | None, float | None]:
-    """'a + 2*b <= 10' as weights, a lower and an upper bound."""
-    names = "|".join(
-        re.escape(column.name) for column in sorted(table.columns, key=lambda column: -len(column.name))
-    )
-    term = re.compile(rf"\s*([-+]|^)\s*(?:({_NUMBER})\s*\*\s*)?({names})\s*", re.IGNORECASE)
-    match = re.fullmatch(rf"(.+?)(<=|>=|==|<|>|=)\s*([-+]?{_NUMBER})\s*", text.strip())
-    if not match or term.sub("", match[1]):
-        raise ValueError(f"--constraint needs columns and a bound, such as 'a + 2*b <= 10', not '{text}'")
-    weights: dict[str, float] = {}
-    for sign, factor, name in term.findall(match[1]):
-        name = table.column(name).name
-        weights[name] = weights.get(name, 0.0) + float(sign + (factor or "1"))
-    bound = float(match[3])
-    margin = _STRICT_MARGIN * max(1, abs(bound)) * (match[2] in ("<", ">"))
-    return weights, None if "<" in match[2] else bound + margin, None if ">" in match[2] else bound - margin

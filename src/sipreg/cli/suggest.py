@@ -11,15 +11,17 @@ import polars as pl
 from sipreg import progress
 from sipreg.arrays import Array
 from sipreg.cli import settings
-from sipreg.cli.columns import choose_features, listed_columns
+from sipreg.cli.columns import as_comments, choose_features, listed_columns
+from sipreg.cli.constraints import Limit, parse_constraint
 from sipreg.cli.options import finite_number
 from sipreg.cli.outputs import check_csv_name, check_outputs, check_picture_name, write_results
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.terminal import count as counted
-from sipreg.cli.terminal import tell
+from sipreg.cli.terminal import listing, tell
 from sipreg.files import replacing
 from sipreg.optimise import Categorical, Optimizer, SpaceExhausted
 from sipreg.tables import Column, ReadOptions, Table, read_table
+from sipreg.tables.categories import find_levels
 from sipreg.tables.results import SPREAD_NAMES, spread_columns
 
 _FAILED = ("fail", "failed", "error")
@@ -55,8 +57,10 @@ def run_suggest(
             notes.append(f"Only {counted(len(points), 'experiment')} remain.")
 
     names = list(points[0])
+    percent = settings.in_percent(table, settings.assignments(table, "--range", options["ranges"]))
     points = [settings.rounded(optimizer.space, point) for point in points]
-    columns = [[point[name] for point in points] for name in names] + _predictions(optimizer, points)
+    columns = [[_written(point[name], name in percent) for point in points] for name in names]
+    columns += _predictions(optimizer, points)
     notes += write_results(output, names, [*SPREAD_NAMES], [columns])
     for note in notes:
         tell(note)
@@ -84,12 +88,16 @@ def _set_up(
 ) -> tuple[Optimizer, list[str]]:
     """An optimiser that has been told the table, and notes on what was assumed."""
     given = {
-        name: settings.parse_range(name, text)
+        name: settings.parse_range(name, settings.without_percent_signs(table, "--range", name, text))
         for name, text in settings.assignments(table, "--range", ranges).items()
     }
     results = [target, *listed_columns(table, measured)]
     columns, notes = _setting_columns(table, results, features, exclude, ranged=given.keys())
     cells = {column.name: settings.read_setting(table, column, given.get(column.name)) for column in columns}
+    for column in columns:
+        if changes := settings.respellings(column, cells[column.name]):
+            read = listing(f"'{cell}' as '{level}'" for cell, level in changes.items())
+            notes.append(f"In '{column.name}', read {read}. To keep them apart, list each in --range.")
     listed = (
         {name: [] for name in cells}
         if candidates is None
@@ -103,25 +111,28 @@ def _set_up(
     if assumed := [settings.describe(name, space[name]) for name in space if name not in {*given, *fixed}]:
         notes += [f"Searched {'; '.join(assumed)}. Change that with --range."] * (candidates is None)
     for name, text in fixed.items():
-        textual = isinstance(dimension := space[name], Categorical) and isinstance(dimension.choices[0], str)
-        if textual and isinstance(dimension, Categorical) and text not in dimension.choices:
-            space[name] = replace(dimension, choices=[*dimension.choices, text])
-        fixed[name] = text if textual or (number := finite_number(text)) is None else number
+        if isinstance(dimension := space[name], Categorical) and isinstance(dimension.choices[0], str):
+            fixed[name] = find_levels(dimension.choices, [text]).get(text, text)
+            space[name] = replace(dimension, choices=[*dict.fromkeys([*dimension.choices, fixed[name]])])
+        elif (
+            number := finite_number(settings.without_percent_signs(table, "--fix", name, text))
+        ) is not None:
+            fixed[name] = number
 
-    limits = [settings.parse_constraint(table, text) for text in constraints]
+    limits = [limit for text in constraints for limit in parse_constraint(table, text)]
     optimizer = Optimizer(
         space,
         maximize=maximize,
         fixed=fixed,
-        constraints=[limit for limit in limits if limit[0].keys() <= space.keys()],
+        constraints=[limit for limit in limits if limit.weights.keys() <= space.keys()],
         candidates=None if candidates is None else pl.DataFrame(listed),
         seed=seed,
     )
     excesses = [
         excess
         for limit in limits
-        if not limit[0].keys() <= space.keys()
-        for excess in _excesses(table, *limit)
+        if not limit.weights.keys() <= space.keys()
+        for excess in _excesses(table, limit)
     ]
     return optimizer, [
         *table.notes,
@@ -137,7 +148,7 @@ def _setting_columns(
     exclude: Sequence[str],
     ranged: Collection[str],
 ) -> tuple[list[Column], list[str]]:
-    """Unless they are asked for, run numbers and pasted predictions are no settings."""
+    """Unless they are asked for, run numbers, dates, comments and pasted predictions are no settings."""
     if features:
         return choose_features(table, results, features, exclude)
     unwanted = [*results, *listed_columns(table, exclude)]
@@ -148,9 +159,19 @@ def _setting_columns(
         if c.is_named() and (c.name in SPREAD_NAMES or settings.is_bookkeeping(table, c))
     ]
     named = [c.name for c in table.columns if c.is_named() and c not in results] if not len(table) else []
-    columns, notes = choose_features(table, results, named, [*exclude, *strays])
-    return columns, notes + [
-        f"Left out '{name}', which looks like no setting. To use it, give it a --range." for name in strays
+    dated = [c.name for c in others if table.holds_dates(c)]
+
+    def unfit(column: Column) -> str | None:
+        return as_comments(table, column, column.stripped()) if column in others else None
+
+    columns, notes = choose_features(table, results, named, [*exclude, *strays, *dated], unfit)
+    return columns, [
+        *notes,
+        *(f"Left out '{name}', which holds dates." for name in dated),
+        *(
+            f"Left out '{name}', which looks like no setting. To use it, give it a --range."
+            for name in strays
+        ),
     ]
 
 
@@ -160,17 +181,19 @@ def _read_candidates(
     """The settings' columns, and the others as they stand, which come out with the chosen rows."""
     table = read_table(path, reading, expected=list(cells))
     columns = {name: table.column(name) for name in cells}
-    listed = {name: settings.read_setting(table, column, given.get(name)) for name, column in columns.items()}
+    listed = {
+        name: settings.read_setting(table, column, given.get(name), cells[name])
+        for name, column in columns.items()
+    }
     for name, values in listed.items():
         if None in values:
             raise ValueError(f"{table.source}, {table.name_row(values.index(None))} has no '{name}'")
     return {c.name: c.writable_cells().to_list() for c in table.columns if c not in columns.values()} | listed
 
 
-def _excesses(
-    table: Table, weights: dict[str, float], lower: float | None, upper: float | None
-) -> list[Array]:
+def _excesses(table: Table, limit: Limit) -> list[Array]:
     """By how much each run breaks each bound of a constraint on measured columns."""
+    weights, lower, upper = limit
     total = np.sum(
         [weight * table.numbers(table.column(name)).to_numpy() for name, weight in weights.items()], axis=0
     )
@@ -205,6 +228,11 @@ def _tell(
             raise ValueError(f"{table.source}, {table.name_row(row)}: {error}") from error
         tally["failed" if has_failed else "pending" if value is None else "done"] += 1
     return f"Runs so far: {', '.join(f'{number:,} {state}' for state, number in tally.items() if number) or 'none'}."
+
+
+def _written(value: Any, percent: bool) -> Any:
+    """As the table has it, so that a suggestion can be pasted in."""
+    return f"{value:.15g}%" if percent and not isinstance(value, str) else value
 
 
 def _predictions(optimizer: Optimizer, points: list[dict[str, Any]]) -> list[Any]:

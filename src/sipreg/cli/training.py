@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipreg.cli.columns import choose_features, listed_columns
+from sipreg.cli.columns import as_comments, choose_features, listed_columns
 from sipreg.cli.terminal import count, listing
 from sipreg.tables import Column, Table
 from sipreg.tables.categories import literal_levels, tidy_levels
+from sipreg.tables.dates import look_like_serials
 from sipreg.tables.table import NotNumberError
 
 _MOST_ROWS_LISTED = 3
@@ -27,6 +28,7 @@ class TrainingSet:
     features: pl.DataFrame
     targets: pl.DataFrame
     roles: dict[str, pl.Series]  # Any weight, noise_std and group.
+    declared: list[str]  # The features that are categories by request.
     table: Table
     notes: list[str]  # Sentences on the columns left out, and on how cells were read.
     row_notes: list[str]
@@ -45,6 +47,8 @@ def choose_training_set(
         raise ValueError("--target names no column")
     role_columns = {role: table.column(name) for role, name in roles.items()}
     taken, declared = [*target_columns, *role_columns.values()], listed_columns(table, categorical)
+    for name in table.options.serial_dates:
+        table.column(name)  # Refuses a misspelt name.
     _refuse_double_use([*taken, *listed_columns(table, features)])
     feature_columns, notes = choose_features(
         table, taken, features, exclude, lambda column: None if column in declared else _unfit(table, column)
@@ -70,6 +74,7 @@ def choose_training_set(
         frame[kept],
         results[kept],
         {role: values[kept] for role, values in role_values.items()},
+        [column.name for column in declared],
         table.rows(kept),
         [*table.notes, *notes],
         row_notes,
@@ -86,8 +91,8 @@ def _unfit(table: Table, column: Column) -> str | None:
     if not table.holds_text(column) or table.holds_quantities(column):
         return None
     cells = tidy_levels(column).drop_nulls()
-    if 2 * len(cells) < len(table):
-        return "it is text in a few rows only, as comments are"
+    if reason := as_comments(table, column, cells):
+        return reason
     if cells.n_unique() == 1:
         return "its text is always the same"
     if cells.n_unique() > _MOST_DISTINCT * len(cells):
@@ -97,8 +102,10 @@ def _unfit(table: Table, column: Column) -> str | None:
 
 def _declared_category(table: Table, column: Column) -> pl.Series:
     """Numbers if all cells are, so that 1 and 1.0 are one code."""
+    if table.holds_text(column) or table.holds_percentages(column):
+        return literal_levels(table, column)
     try:
-        return table.numbers(column) if not table.holds_text(column) else literal_levels(table, column)
+        return table.numbers(column)
     except NotNumberError:
         return literal_levels(table, column)
 
@@ -110,11 +117,17 @@ def _feature(table: Table, column: Column, notes: list[str]) -> pl.Series:
     declare = f"--categorical '{column.name}'"
     if not table.holds_text(column) or table.holds_quantities(column):
         try:
-            return table.numbers(column)
+            values = table.numbers(column)
         except NotNumberError as error:
             raise ValueError(
                 f"{error}. Correct it or, if the column holds categories, give {declare}"
             ) from error
+        if look_like_serials(column.name, values):
+            notes.append(
+                f"'{column.name}' is used as plain numbers. If they are a spreadsheet's dates, "
+                f"give --serial-dates '{column.name}'."
+            )
+        return values
     levels = tidy_levels(column)
     pairs = pl.DataFrame({"cell": column.stripped(), "level": levels}).unique(maintain_order=True).iter_rows()
     changes = [

@@ -14,20 +14,22 @@ def literal_levels(table: Table, column: Column) -> pl.Series:
     return (column.stripped() if table.holds_text(column) else column.text()).alias(column.name)
 
 
-def tidy_levels(column: Column) -> pl.Series:
-    """Spellings that differ only in case or spacing become the commonest of them, and NA and its like no value."""
-    cells = column.stripped()
+def commonest_spellings(cells: pl.Series) -> dict[str, str]:
+    """For each cell, the commonest of those that differ from it only in case or spacing."""
     spellings: dict[str, str] = {}
-    for cell in _commonest_first(cells):
-        spellings.setdefault(name_key(cell), cell)
-    present = spellings.keys() - set(MISSING)
+    return {cell: spellings.setdefault(name_key(cell), cell) for cell in _commonest_first(cells)}
+
+
+def tidy_levels(column: Column) -> pl.Series:
+    """Each cell in its commonest spelling, and NA and its like as no value."""
+    cells = column.stripped()
+    spellings = commonest_spellings(cells)
+    present = {*map(name_key, spellings)} - set(MISSING)
     if not present <= {"true", "false"}:  # Beside these, None is Python's.
         present.add("none")
     if "+" in present:
         present.add("-")
-    kept = {
-        cell: spellings[key] for cell in cells.drop_nulls().unique() if (key := name_key(cell)) in present
-    }
+    kept = {cell: level for cell, level in spellings.items() if name_key(cell) in present}
     return _renamed(cells, kept).alias(column.name)
 
 

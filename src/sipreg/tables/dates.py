@@ -1,5 +1,6 @@
 """Dates and times, which a model sees as days since 1970. Cells come stripped, and null where empty."""
 
+import re
 from itertools import product
 
 import polars as pl
@@ -7,6 +8,9 @@ import polars as pl
 SECONDS_A_DAY = 86_400
 
 _SAMPLE_CELLS = 1000
+_SERIAL_1970 = 25_569  # Spreadsheets count days from 30 December 1899.
+_USUAL_SERIALS = 10_000, 70_000  # 1927 to 2091.
+LAST_SERIAL = 2_958_465  # The last day of 9999.
 _MICROSECONDS_A_DAY = SECONDS_A_DAY * 10**6
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d\d){1,2}(?:$|[ T])"
@@ -23,6 +27,17 @@ def look_like_dates(cells: pl.Series) -> bool:
     """Whether most of the cells start as a date does."""
     sample = cells.drop_nulls().head(_SAMPLE_CELLS)
     return 2 * sample.str.contains(_DATE).sum() > len(sample)
+
+
+def look_like_serials(name: str, numbers: pl.Series) -> bool:
+    """Whether a column is called as dates are, and its numbers are what a spreadsheet stores for them."""
+    named = re.search("date|datum|time|day|week|month", name, re.IGNORECASE)
+    return bool(named and numbers.is_between(*_USUAL_SERIALS).all())
+
+
+def from_serials(numbers: pl.Series) -> pl.Series:
+    """Times, to the second, from a spreadsheet's day numbers."""
+    return _to_times(numbers - _SERIAL_1970)
 
 
 def shows_day_first(cells: pl.Series) -> bool | None:
@@ -61,8 +76,11 @@ def to_days(times: pl.Series) -> pl.Series:
 
 def from_days(days: pl.Series) -> pl.Series:
     """ISO text to the second, without the time where all are at midnight."""
-    times = ((days * SECONDS_A_DAY).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
-    return times.dt.to_string("%F" if (days % 1 == 0).all() else "%FT%T")
+    return _to_times(days).dt.to_string("%F" if (days % 1 == 0).all() else "%FT%T")
+
+
+def _to_times(days: pl.Series) -> pl.Series:
+    return ((days * SECONDS_A_DAY).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
 
 
 def _day_and_month(cells: pl.Series) -> list[pl.Series]:

@@ -12,7 +12,7 @@ from sipreg.tables.table import MISSING, Column, Table, listed_keys, name_key
 SAMPLE_ROWS = 200
 """The layout is judged from this many rows at the top."""
 
-_VALUE = re.compile(r"[-+−(]?[.,]?\d[-+\d.,:/\s)etz]*")  # Loosely, a number or a date.
+_VALUE = re.compile(r"[-+−(]?[.,]?\d[-+\d.,:/\s)etz%]*")  # Loosely, a number or a date.
 _TOTALS = r"(?i)^\s*((grand )?totals?|sum|average|mean):?\s*$"
 
 

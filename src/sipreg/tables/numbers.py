@@ -36,14 +36,24 @@ def shown_decimal_mark(cells: pl.Series) -> str | None:
     return None if with_point == with_comma else "." if with_point > with_comma else ","
 
 
+def look_like_percentages(cells: pl.Series) -> bool:
+    """Whether most of the cells that are not 0 end in a percent sign."""
+    sample = cells.filter(cells != "0").head(_SAMPLE_CELLS)
+    return 2 * sample.str.contains(r"\d\s*%$").sum() > len(sample)
+
+
+def without_percent_signs(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(r"(\d)\s*%$", "${1}")
+
+
 def look_like_numbers(cells: pl.Series) -> bool:
-    """Whether at least half of the cells are numbers, with either decimal mark."""
-    sample = cells.drop_nulls().head(_SAMPLE_CELLS)
+    """Whether at least half of the cells are numbers or percentages, with either decimal mark."""
+    sample = without_percent_signs(cells.drop_nulls().head(_SAMPLE_CELLS))
     return 2 * max(parse_numbers(sample, mark).count() for mark in ".,") >= len(sample)
 
 
 def look_like_quantities(cells: pl.Series) -> bool:
-    """Whether text is numbers after all: beside a frequent "n.d.", or written as 5%, $5, <5, 5 kg or 5:30."""
+    """Whether text is numbers after all: beside a frequent "n.d.", or written as $5, <5, 5 kg or 5:30."""
     distinct = cells.drop_nulls().unique(maintain_order=True).head(_SAMPLE_CELLS)
     if len(distinct) < _FEWEST_QUANTITIES:
         return False

@@ -116,6 +116,8 @@ class Table:
         raise ValueError(f"{self.source} has no column '{name}'; its columns are {listed}{more}")
 
     def holds_dates(self, column: Column) -> bool:
+        if self._holds_serials(column):
+            return True
         if column.cells.dtype != pl.String:
             return isinstance(column.cells.dtype, pl.Date | pl.Datetime)
         return dates.look_like_dates(column.text())
@@ -126,16 +128,23 @@ class Table:
             return not (column.cells.dtype.is_numeric() or self.holds_dates(column))
         return not (numbers.look_like_numbers(column.text()) or self.holds_dates(column))
 
+    def holds_percentages(self, column: Column) -> bool:
+        return column.cells.dtype == pl.String and numbers.look_like_percentages(column.text())
+
     def holds_quantities(self, column: Column) -> bool:
         """Whether a column of text is meant as amounts, and so is no category."""
         return column.cells.dtype == pl.Duration or numbers.look_like_quantities(column.text())
 
     def numbers(self, column: Column) -> pl.Series:
-        """The column as finite floats, null where a cell is empty."""
+        """The column as finite floats, null where a cell is empty. A column of percentages has 40 for 40%."""
         if column.cells.dtype.is_numeric():
             cells = values = column.cells.cast(pl.Float64).fill_nan(None)
         else:
             cells = column.text()
+            if numbers.look_like_percentages(cells):
+                bare = ~cells.str.ends_with("%") & (cells != "0")
+                self.refuse_first(column, bare, "is not a percentage, as the others are", NotNumberError)
+                cells = numbers.without_percent_signs(cells)
             values = numbers.parse_numbers(cells, self._decimal_mark(column, cells))
         self.refuse_first(column, cells.is_not_null() & values.is_null(), "is not a number", NotNumberError)
         self.refuse_first(column, ~values.is_finite(), "is not a finite number")
@@ -155,6 +164,10 @@ class Table:
         """The column's dates and times, null where a cell is empty."""
         if isinstance(column.cells.dtype, pl.Date | pl.Datetime):
             return column.cells.alias(column.name)
+        if self._holds_serials(column):
+            serials = self.numbers(column)
+            self.refuse_first(column, ~serials.is_between(1, dates.LAST_SERIAL), "is not a serial date")
+            return dates.from_serials(serials)
         cells = column.text()
         day_first = self.options.day_first
         if day_first is None and (day_first := dates.shows_day_first(cells)) is None:
@@ -163,6 +176,11 @@ class Table:
         times = dates.parse_dates(cells, bool(day_first))
         self.refuse_first(column, cells.is_not_null() & times.is_null(), "is not a date")
         return times.alias(column.name)
+
+    def _holds_serials(self, column: Column) -> bool:
+        """Whether it is declared to. A spreadsheet may still have given it as dates."""
+        declared = any(column in self.matching(name) for name in self.options.serial_dates)
+        return declared and numbers.look_like_numbers(column.text())
 
     def _decimal_mark(self, column: Column, cells: pl.Series) -> str:
         """The mark that the user states, the column shows, or the rest of the table shows, in that order."""
