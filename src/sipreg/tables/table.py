@@ -142,7 +142,7 @@ class Table:
         else:
             cells = column.text()
             if numbers.look_like_percentages(cells):
-                bare = ~cells.str.ends_with("%") & (cells != "0")
+                bare = cells.str.contains(r"\d$") & (cells != "0")
                 self.refuse_first(column, bare, "is not a percentage, as the others are", NotNumberError)
                 cells = numbers.without_percent_signs(cells)
             values = numbers.parse_numbers(cells, self._decimal_mark(column, cells))
