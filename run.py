@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "example": (".", [["examples/quickstart.py"]]),
-    "test": (".[test]", [["-m", "pytest"]]),
+    "test": (".[test]", [["-m", "pytest", "--numprocesses=2", "--dist=loadfile"]]),
     "lint": (".[lint]", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
 }
 

@@ -145,3 +145,9 @@ def test_derivatives_agree_with_differences(covariance):
     np.testing.assert_allclose(
         covariance.variances(first, last), covariance.block(first, first, last, last).diagonal()
     )
+
+
+def test_the_summary_places_a_step():
+    x = np.linspace(10, 60, 201)
+    model = SIPRegressor().fit(x[:, None], (x > 30.1) + np.random.default_rng(0).normal(0, 0.1, 201))
+    assert "1 step(s) (at 30.1" in model.summary()

@@ -27,7 +27,7 @@ from sipreg.covariances.polynomials import monomials
 from sipreg.covariances.radial import Radial
 from sipreg.covariances.warps import Warp
 from sipreg.data import Order, Sites
-from sipreg.linalg import add_product, matmul, squared_distances
+from sipreg.linalg import add_product, matmul, squared_distances, zeros
 
 _PIN_DISTANCE = 1.5
 
@@ -100,6 +100,7 @@ class _Side(NamedTuple):
     """A derivative of A(x) g(z(x)) is Σ factors[β] · ∂ᵝg. Its low-rank terms are `left` @ `right`ᵀ."""
 
     warped: Array
+    scaled: Array
     factors: dict[Order, Array]
     left: Array
     right: Array
@@ -143,17 +144,38 @@ class Learned(Covariance):
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
         rows = self._side(first, first_order)
         same = first is second and first_order == second_order
-        columns = rows if same else self._side(second, second_order)
-        total = None
-        for (row_order, row_factors), (order, factors) in product(
-            rows.factors.items(), columns.factors.items()
-        ):
-            term = self.radial.block(rows.warped, columns.warped, row_order, order)
-            if first_order or second_order or self.amplitude_slopes.any():
+        return self._between(rows, rows if same else self._side(second, second_order))
+
+    def matrix(self, first: Sites, second: Sites) -> Array:
+        if first.orders is not None or second.orders is not None:
+            return super().matrix(first, second)
+        return self._between(self._kept_side(first), self._kept_side(second))
+
+    def diagonal(self, sites: Sites) -> Array:
+        if sites.orders is not None:
+            return super().diagonal(sites)
+        side = self._kept_side(sites)
+        return np.vecdot(side.left, side.right)
+
+    def _kept_side(self, sites: Sites) -> _Side:
+        """The data's side is most of the work of a small query, so the sites keep it."""
+        return sites.kept(self, lambda: self._side(sites.points, ()))
+
+    def _between(self, rows: _Side, columns: _Side) -> Array:
+        if len(rows.factors) == len(columns.factors) == 1:
+            total = self.radial.between(rows.scaled, columns.scaled)
+            if self._swells:
+                total *= rows.factors[()][:, None]
+                total *= columns.factors[()]
+        else:
+            total = zeros(len(rows.warped), len(columns.warped))
+            for (row_order, row_factors), (order, factors) in product(
+                rows.factors.items(), columns.factors.items()
+            ):
+                term = self.radial.block(rows.warped, columns.warped, row_order, order)
                 term *= row_factors[:, None]
                 term *= factors
-            total = term if total is None else np.add(total, term, out=total)
-        assert total is not None
+                total += term
         add_product(total, rows.left, columns.right.T)
         return total
 
@@ -175,14 +197,36 @@ class Learned(Covariance):
             -linear,
             waves * self.wave_variances.ravel(),
         ]
-        return np.hstack([linear, fitted, waves]), np.hstack(right)
+        return np.concatenate([linear, fitted, waves], axis=1), np.concatenate(right, axis=1)
+
+    @cached_property
+    def _scaled_pins(self) -> Array:
+        return self.radial.scaled(pins(len(self.amplitude_slopes))[0])
+
+    @cached_property
+    def _swells(self) -> bool:
+        return bool(self.amplitude_slopes.any())
 
     @cached_property
     def _linear_covariance(self) -> Array:
         points, fit = pins(len(self.amplitude_slopes))
         return matmul(fit, matmul(self.radial.block(points, points), fit.T)) + np.diag(self.trend_variances)
 
+    def _value_side(self, points: Array) -> _Side:
+        z, squashed = self.warp(points)[0], self.fixed_warp.squashed(points)
+        waves = self.fixed_warp.waves(squashed, self.wave_variances.shape[1]).reshape(len(points), -1)
+        scaled = self.radial.scaled(z)
+        to_pins = np.asarray(self.radial.between(scaled, self._scaled_pins))
+        left, right = self.low_rank(monomials(Sites(z), 1), to_pins, waves)
+        amplitudes = np.exp(np.vecdot(squashed[0], self.amplitude_slopes))
+        if self._swells:
+            left *= amplitudes[:, None]
+            right *= amplitudes[:, None]
+        return _Side(z, scaled, {(): amplitudes}, left, right)
+
     def _side(self, points: Array, order: Order) -> _Side:
+        if not order:
+            return self._value_side(points)
         degree, count = max(order, default=0), self.wave_variances.shape[1]
         warped, squashed = self.warp(points, degree), self.fixed_warp.squashed(points, degree)
         all_waves = self.fixed_warp.waves(squashed, count)
@@ -220,6 +264,7 @@ class Learned(Covariance):
         )
         return _Side(
             z,
+            self.radial.scaled(z),
             factors,
             *self.low_rank(np.asarray(linear), np.asarray(to_pins), waves.reshape(len(points), -1)),
         )

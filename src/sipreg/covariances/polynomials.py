@@ -29,9 +29,11 @@ def exponents(features: int, degree: int) -> Indices:
 def monomials(sites: Sites, degree: int) -> Array:
     """(N, terms): each monomial, differentiated as each site asks."""
     powers = exponents(sites.points.shape[1], degree)
-    terms = np.ones((len(sites), len(powers)))
+    terms = np.empty((len(sites), len(powers)))
+    terms.fill(1.0)
     if sites.orders is None and degree <= 1:
-        terms[:, 1:] = sites.points[:, : max(0, len(powers) - 1)]
+        if degree == 1:
+            terms[:, 1:] = sites.points
         return terms
     for feature, column in enumerate(sites.points.T):
         table = np.vander(column, degree + 1, increasing=True)

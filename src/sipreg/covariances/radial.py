@@ -54,12 +54,16 @@ class Radial(Covariance):
         offsets *= 2 * self.finite_profile(np.einsum("nmd,nmd->nm", offsets, offsets), 1)[..., None]
         return offsets @ self.scaled(np.eye(first.shape[1])).T
 
+    def between(self, first: Array, second: Array) -> Array:
+        """The covariance of values at points that are already scaled."""
+        # A profile with infinite slope at 0 would magnify the rounding of small distances.
+        values = self.profile(squared_distances(first, second, exact=self.smoothness < 1))
+        return np.add(values, self.constant, out=values) if self.constant else values
+
     def block(self, first: Array, second: Array, first_order: Order = (), second_order: Order = ()) -> Array:
         first, second = self.scaled(first), self.scaled(second)
         if not first_order and not second_order:
-            # A profile with infinite slope at 0 would magnify the rounding of small distances.
-            values = self.profile(squared_distances(first, second, exact=self.smoothness < 1))
-            return np.add(values, self.constant, out=values) if self.constant else values
+            return self.between(first, second)
         orders = [a + b for a, b in zip_longest(first_order, second_order, fillvalue=0)]
         squares = squared_distances(first, second, exact=True)
         total = np.zeros_like(squares)

@@ -6,6 +6,7 @@ Maps give Taylor series (degree + 1, N, D) in the features.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import factorial
 
 import numpy as np
@@ -14,6 +15,7 @@ from sipreg.arrays import Array
 from sipreg.covariances import series
 
 _LEAST_BEND = 1e-7
+_FEW_COSINES = 2000
 _FAR = 10.0  # Ranges from the centre.
 _MARGIN = 0.1  # How far beyond its range a squashed feature can get.
 
@@ -27,13 +29,17 @@ def bend(places: Array, bends: Array, degree: int = 0) -> Array:
     sides, bends = np.where(bends < 0, -1.0, 1.0), np.maximum(np.abs(bends), _LEAST_BEND)
     places = sides * (places - 0.5) + 0.5
     inside, growth = np.minimum(places, 1.0), np.expm1(bends)
-    stretched = growth * np.abs(inside)
-    rates = growth / (1 + stretched)
-    value = (np.copysign(np.log1p(stretched), inside) + rates * (places - inside)) / bends
+    rates = growth / (1 + growth * np.abs(inside))
+    value = np.copysign(_curve(np.abs(inside), bends, growth), inside) + rates / bends * (places - inside)
     terms = [sides * (value - 0.5) + 0.5]
     for n in range(1, degree + 1):
         terms.append(rates / bends / n * (-sides * np.sign(inside) * rates * (places == inside)) ** (n - 1))
     return np.array(terms)
+
+
+def _curve(places: Array, bends: Array, growths: Array) -> Array:
+    """Within the range, and for bends that are not 0. The growths are eᵇ − 1."""
+    return np.log1p(growths * places) / bends
 
 
 def _bent(points: Array, bends: Array, degree: int) -> Array:
@@ -57,12 +63,20 @@ class Warp:
     width: Array
 
     def __call__(self, points: Array, degree: int = 0) -> Array:
+        if not degree and is_within(points):
+            return self.within(points)[None]
         bent = _bent(points, self.bends, degree)
         bent[0] -= self.centre
         return bent / self.width
 
+    def within(self, points: Array) -> Array:
+        """(N, D): the map itself, for points within the range. It takes a fifth of the steps."""
+        return (_curve(points + 0.5, *self._bends_and_growths) - self.centre) / self.width
+
     def squashed(self, points: Array, degree: int = 0) -> Array:
         """The same within the range, but levelling off smoothly just beyond it."""
+        if not degree and is_within(points):
+            return self.within(points)[None]
         bent = _bent(points, self.bends, degree)
         inside = np.minimum(np.maximum(bent[0], 0.0), 1.0)
         sides = np.sign(bent[0] - inside)
@@ -73,11 +87,27 @@ class Warp:
 
     def waves(self, squashed: Array, count: int) -> Array:
         """(degree + 1, N, D, count): the slowest cosines across all that the squashed features can reach."""
-        phases = squashed * (self.width * np.pi / (1 + 2 * _MARGIN))
-        phases[0] += (self.centre + _MARGIN) * np.pi / (1 + 2 * _MARGIN)
+        phases = squashed * self._phase_map[0]
+        phases[0] += self._phase_map[1]
+        if len(phases) == 1 and phases.size * count < _FEW_COSINES:
+            return np.cos(phases[..., None] * np.arange(1.0, count + 1))
         slowest = series.compose([np.cos(phases[0] + n * np.pi / 2) for n in range(len(phases))], phases)
         waves = np.zeros((count + 2, *slowest.shape))
         waves[0, 0], waves[1] = 1.0, slowest
         for k in range(2, count + 1):  # Chebyshev's recurrence is far quicker than more cosines.
             waves[k] = 2 * series.multiply(slowest, waves[k - 1]) - waves[k - 2]
         return np.moveaxis(waves[1 : count + 1], 0, -1)
+
+    @cached_property
+    def _bends_and_growths(self) -> tuple[Array, Array]:
+        bends = np.where(np.abs(self.bends) < _LEAST_BEND, _LEAST_BEND, self.bends)
+        return bends, np.expm1(bends)
+
+    @cached_property
+    def _phase_map(self) -> tuple[Array, Array]:
+        """The slope and offset that take a squashed feature's reach to [0, π]."""
+        return self.width * np.pi / (1 + 2 * _MARGIN), (self.centre + _MARGIN) * np.pi / (1 + 2 * _MARGIN)
+
+
+def is_within(points: Array) -> bool:
+    return bool(np.maximum.reduce(np.abs(points), None, initial=0) <= 0.5 + 1e-12)

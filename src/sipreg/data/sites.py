@@ -1,19 +1,32 @@
 """What is observed or asked for: a partial derivative of the function at a point."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from sipreg.arrays import Array, Indices, Mask, members
 
+Kept = TypeVar("Kept")
 Order = tuple[int, ...]
 """How often to differentiate by each feature. The empty tuple is the function's value."""
 
 
+class Keeping:
+    """A value that can keep one result that was worked out from it."""
+
+    def kept(self, owner: object, compute: Callable[[], Kept]) -> Kept:
+        """What `compute` gave, if `owner` was the last to ask."""
+        last = vars(self).get("_kept")
+        if last is None or last[0] is not owner:
+            vars(self)["_kept"] = last = owner, compute()
+        return last[1]
+
+
 @dataclass(frozen=True)
-class Sites:
+class Sites(Keeping):
     points: Array
     """(N, D)"""
     orders: Indices | None = None
@@ -61,7 +74,7 @@ class Sites:
 
 
 @dataclass(frozen=True)
-class Query:
+class Query(Keeping):
     """The function at `sites`, or the combinations `weights` @ f(sites)."""
 
     sites: Sites
@@ -71,4 +84,6 @@ class Query:
         return len(self.sites if self.weights is None else self.weights)
 
     def __getitem__(self, index: slice) -> "Query":
+        if index == slice(0, len(self)):
+            return self
         return Query(self.sites[index]) if self.weights is None else Query(self.sites, self.weights[index])

@@ -7,6 +7,8 @@ from scipy.interpolate import PPoly
 
 from sipreg.arrays import Array
 from sipreg.covariances import PowerLaw
+from sipreg.covariances.chart import Chart
+from sipreg.covariances.charted import Charted
 from sipreg.covariances.polynomials import monomial_count
 from sipreg.data import Observations
 from sipreg.encoding import Columns
@@ -142,11 +144,25 @@ class SIPRegressor(ProcessRegressor):
         varying = self._noise_may_vary(training, by_default=regularity is None or self.scaling == "auto")
         return SIPPrior(scales, noise, varying, regularity, self.scaling)
 
+    def _details(self, chart: Chart) -> str:
+        steps, units = [front for front in chart.fronts if front.deviations is not None], self._fitted.units
+        places = sorted(units.centre[0] - units.lengths[0] * front.surface[0] for front in steps)
+        plain = len(units.width) == 1 and not self.date_features_
+        where = f" (at {', '.join(f'{place:.4g}' for place in places)})" * bool(steps and plain)
+        others = len(chart.lenses) + len(chart.fronts) - len(steps)
+        counts = {f"step(s){where}": len(steps), "region(s) of finer detail": others}
+        return ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+
     def _describe(self) -> list[tuple[str, str]]:
         eta = self.regularity_
         if len(self.categories_) == self.n_features_in_:
             return [("Model", "a mean for each level, shrunk toward the others")]
-        if self.regularity == "auto" and (
+        if isinstance(covariance := self._fitted.posterior.leader.model.covariance, Charted):
+            lines = [
+                ("Model", "scale-invariant process with a local scale"),
+                ("Local detail", self._details(covariance.chart)),
+            ]
+        elif self.regularity == "auto" and (
             self._fitted.posterior.leader.model.learned_dof or self.solver_ == "filter"
         ):
             feel = "rough" if eta < 1 else "smooth" if eta < 1.75 else "very smooth"

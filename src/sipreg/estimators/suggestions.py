@@ -39,7 +39,9 @@ def _positivity(fitted: Fitted) -> list[str]:
     training = fitted.training
     if fitted.encoding.bounds is not None or training.y.min() < 0 or not training.y.any():
         return []
-    sample = training.sample(_TESTED_ROWS)
+    sample = training.subset(np.arange(0, len(training.y), 1 + len(training.y) // 10_000)).sample(
+        _TESTED_ROWS
+    )
     lower = fitted.latent_observations(sample.X, fitted.new_noise(sample.X)).quantile(0.025)
     if not ((lower < -1e-3 * training.y.std()) & np.isfinite(lower)).any():
         return []

@@ -1,6 +1,7 @@
 """Predictions from one or more weighted fits."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ class Posterior:
         return Posterior([fit for fit in self.fits if order < fit.model.covariance.smoothness])
 
     def mean(self, query: Query) -> Array:
-        return np.sum([fit.conditional.mean(query, share * fit.weights) for fit, share in self], axis=0)
+        return reduce(np.add, [fit.conditional.mean(query, share * fit.weights) for fit, share in self])
 
     def marginals(self, query: Query, noise: NewNoise | None = None) -> Mixture:
         return Mixture.pool([marginals(fit, query, noise) for fit in self.fits], self.shares)

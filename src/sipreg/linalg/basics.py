@@ -13,6 +13,7 @@ from sipreg.linalg.device_array import DeviceArray, namespace, wrap
 from sipreg.linalg.devices import Device, placed, zeros
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
+_FEWEST_FOR_VECTOR = 500  # A matrix product first copies its factors, which one column does not repay.
 _STRIP_ROWS = 2048  # Enough for a GPU's products to reach full speed.
 
 
@@ -27,6 +28,8 @@ def matmul(left: Array, right: Array, factor: float = 1.0) -> Array:
         product = left @ right
         return product if factor == 1 else np.multiply(product, factor, out=product)
     (first, flip_first), (second, flip_second) = _column_major(right), _column_major(left)
+    if right.shape[1] == 1 and left.size > _FEWEST_FOR_VECTOR:
+        return blas.dgemv(factor, second, right[:, 0], trans=not flip_second)[:, None]
     return blas.dgemm(factor, first, second, trans_a=flip_first, trans_b=flip_second).T
 
 
@@ -40,7 +43,12 @@ def add_product(target: Array, left: Array, right: Array, factor: float = 1.0) -
     elif target.size and len(right):
         assert target.flags.c_contiguous
         (first, flip_first), (second, flip_second) = _column_major(right), _column_major(left)
-        blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
+        if right.shape[1] == 1 and left.size > _FEWEST_FOR_VECTOR:
+            blas.dgemv(
+                factor, second, right[:, 0], 1.0, target[:, 0], trans=not flip_second, overwrite_y=True
+            )
+        else:
+            blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
 
 
 def add_gram(upper: Array, rows: Array) -> None:
@@ -129,7 +137,7 @@ def semidefinite_root(covariance: Array) -> Array:
 
 def squared_distances(first: Array, second: Array, *, exact: bool) -> Array:
     """Between rows, on the device that is being built on. Unless `exact`, good to ε times the points' norms."""
-    if exact:
+    if exact or len(first) == 1 or len(second) == 1:
         rows, columns = placed(first), placed(second)
         if not isinstance(rows, DeviceArray):
             return cdist(first, second, "sqeuclidean")

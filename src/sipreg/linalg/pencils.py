@@ -99,6 +99,7 @@ class TridiagonalPencil(Reduction):
         self._reflectors = Reflectors(packed, factors, offset=1)
         eigenvalues, _ = lapack.dsterf(diagonal, self._beside)
         self.nugget = nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
+        self._factored: dict[float, tuple[Array, Array]] = {}
         self._diagonal, self.signal = diagonal + nugget, eigenvalues + nugget
 
     def rotate(self, columns: Array) -> Array:
@@ -113,9 +114,8 @@ class TridiagonalPencil(Reduction):
         return lapack.dptsv(self._diagonal + ratio, self._beside, columns)[2]
 
     def solve_each(self, ratios: Array, vector: Array) -> Array:
-        beside = np.tile(np.append(self._beside, 0.0), len(ratios))[
-            :-1
-        ]  # One long system of uncoupled parts.
+        # One long system of uncoupled parts.
+        beside = np.tile(np.append(self._beside, 0.0), len(ratios))[:-1]
         _, _, solution, _ = lapack.dptsv(
             (self._diagonal + ratios[:, None]).ravel(), beside, np.tile(vector, len(ratios))
         )
@@ -123,7 +123,8 @@ class TridiagonalPencil(Reduction):
 
     def quadratic(self, ratios: Array, columns: Array) -> Array:
         if columns.shape[1] < _FEWEST_COLUMNS_TO_UNROLL:
-            return np.array([np.einsum("ij,ij->j", columns, self.solve(ratio, columns)) for ratio in ratios])
+            solved = [lapack.dpttrs(*self._factors(ratio), columns)[0] for ratio in ratios]
+            return np.einsum("rij,ij->rj", np.array(solved), columns)
         # With M = L D Lᵀ the sum is |D^(−1/2) L⁻¹c|². One product takes a run of rows through the substitution
         # for every λ at once; its input is those rows, and each λ's last result before them.
         steps = self._substitution_steps(ratios)
@@ -137,12 +138,18 @@ class TridiagonalPencil(Reduction):
             total += np.einsum("rim,rim->rm", results, results)
         return total
 
+    def _factors(self, ratio: float) -> tuple[Array, Array]:
+        """D and L, for the few λ that predictions use."""
+        if ratio not in self._factored:
+            self._factored[ratio] = lapack.dpttrf(self._diagonal + ratio, self._beside)[:2]
+        return self._factored[ratio]
+
     def _substitution_steps(self, ratios: Array) -> Array:
         """(runs, R · run, run + R): the recurrence xᵢ = gainᵢ cᵢ + carryᵢ xᵢ₋₁, unrolled over each run."""
         size, runs, lanes = len(self._diagonal), -(-len(self._diagonal) // _RUN), np.arange(len(ratios))
         gains, carries = np.zeros((2, len(ratios), runs * _RUN))
         for gain, carry, ratio in zip(gains, carries, ratios, strict=True):
-            gain[:size] = lapack.dpttrf(self._diagonal + ratio, self._beside)[0] ** -0.5
+            gain[:size] = self._factors(ratio)[0] ** -0.5
             carry[1:size] = -self._beside * gain[1:size] * gain[: size - 1]
         steps = np.empty((runs, len(ratios), _RUN, _RUN + len(ratios)))
         last = np.zeros_like(steps[:, :, 0])

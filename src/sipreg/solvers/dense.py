@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -222,6 +222,7 @@ class DenseSolver(SplitSolver):
 class DenseConditional(Invertible):
     def __init__(self, solver: RotatedSolver, ratios: Array) -> None:
         self._solver, self.ratios = solver, ratios
+        self._summed: tuple[Any, ...] = (None,)
         self._ratios = ratios = ratios / solver.noise_unit
         self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
         self._head_values = np.tile(solver.head_values, (len(ratios), 1))
@@ -241,7 +242,12 @@ class DenseConditional(Invertible):
 
     def mean(self, query: Query, weights: Array) -> Array:
         solver = self._solver
-        radial, flat = matmul(weights[None], self.coefficients), matmul(weights[None], self.flat_coefficients)
+        if (summed := self._summed)[0] != (
+            key := weights.tobytes()
+        ):  # The weights seldom change between calls.
+            parts = (matmul(weights[None], each) for each in (self.coefficients, self.flat_coefficients))
+            self._summed = summed = (key, *parts)
+        _, radial, flat = summed
         mean = np.empty(len(query))
         for block in solver.query_blocks(len(query)):
             part = matmul(radial, solver.covariance_with(query[block]))
@@ -294,8 +300,11 @@ class DenseConditional(Invertible):
 
     def covariance(self, query: Query, weights: Array) -> Array:
         solver = self._solver
-        head_weights, head, tail, _ = solver.project(query)
-        total = prior_covariance(solver.covariance, query, solver.device) * weights.sum()
+        # Draws ask once for each ratio.
+        (head_weights, head, tail, _), prior = query.kept(
+            solver, lambda: (solver.project(query), prior_covariance(solver.covariance, query, solver.device))
+        )
+        total = prior * weights.sum()
         head = (
             matmul(solver.head_noise, head_weights, float(weights @ self._ratios) / 2) - weights.sum() * head
         )
