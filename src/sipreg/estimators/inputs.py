@@ -33,6 +33,10 @@ def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
             return X
     if getattr(X, "shape", ())[:1] == (0,):
         raise ValueError("X has no rows (0 samples).")
+    if getattr(X, "ndim", 2) == 1 and hasattr(X, "to_frame"):
+        raise ValueError(
+            "Expected a 2-dimensional container as X. Reshape your data: for one feature, use X.to_frame()."
+        )
     if not (columns := cells.split(X)) or not len(columns[0].values):
         return validate_data(
             estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False

@@ -24,7 +24,7 @@ def _periods(fitted: Fitted, names: Sequence[str]) -> list[str]:
         if (period := find_period(X[used, feature], y[used])) is None:
             continue
         declared = columns.periods.get(feature, [])
-        if any(abs(own / period / max(round(own / period), 1) - 1) < _SAME_PERIOD for own in declared):
+        if any(_is_overtone(period, own, np.ptp(X[used, feature])) for own in declared):
             continue
         dated = feature in columns.dates
         word = describe_span(period, _SAME_PERIOD) if dated else None
@@ -33,6 +33,11 @@ def _periods(fitted: Fitted, names: Sequence[str]) -> list[str]:
             f"The series looks periodic: it repeats every {span} along {names[feature]}. Try period={value}."
         )
     return lines
+
+
+def _is_overtone(period: float, declared: float, span: float) -> bool:
+    """As nearly as can be told: by less than half a cycle across the data."""
+    return abs(span / period - max(round(declared / period), 1) * span / declared) < 0.5
 
 
 def _positivity(fitted: Fitted) -> list[str]:

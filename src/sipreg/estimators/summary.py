@@ -150,7 +150,7 @@ def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
         findings.append(f"Result: no structure found beyond {shape} ({polynomial:.0%} of the posterior).")
     elif interpolation > 0.5 and fit.scales.noise is None:
         findings.append(
-            f"Result: no noise found ({interpolation:.0%} of the posterior). The fit interpolates."
+            f"Result: no noise found ({interpolation:.0%} of the posterior). {'The fit interpolates.' if interpolation > 0.9 else 'The band allows for some.'}"
         )
     elif (
         fit.scales.noise is None

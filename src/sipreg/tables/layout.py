@@ -40,11 +40,13 @@ def is_word(cell: str) -> bool:
 
 
 def _without_blank_rows(grid: Table) -> Table:
-    cells = pl.DataFrame({column.name: column.cells for column in grid.columns})
-    filled = cells.select(pl.any_horizontal(False, pl.all().str.contains(r"\S")).fill_null(False))
-    if cells.is_empty() or not filled.to_series().any():
+    blank = pl.repeat(True, len(grid), eager=True)
+    for column in grid.columns:
+        if blank.any():
+            blank &= column.cells.str.strip_chars().fill_null("") == ""
+    if blank.all():
         raise ValueError(f"{grid.source} is empty")
-    return grid.rows(filled.to_series().arg_true())
+    return grid.rows((~blank).arg_true())
 
 
 def _numbered(columns: list[Column]) -> list[Column]:

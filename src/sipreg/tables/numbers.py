@@ -1,5 +1,7 @@
 """Numbers as they are written in different countries. Cells come stripped, and null where empty."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 _SAMPLE_CELLS = 1000
@@ -31,14 +33,14 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
 
 def shown_decimal_mark(cells: pl.Series) -> str | None:
     """The mark under which more of the cells are numbers, if there is one."""
-    sample = cells.filter(cells.str.contains("[.,]")).head(_SAMPLE_CELLS)
+    sample = _first(cells, lambda some: some.str.contains("[.,]"))
     with_point, with_comma = (parse_numbers(sample, mark).count() for mark in ".,")
     return None if with_point == with_comma else "." if with_point > with_comma else ","
 
 
 def look_like_percentages(cells: pl.Series) -> bool:
     """Whether most of the cells that are not 0 end in a percent sign."""
-    sample = cells.filter(cells != "0").head(_SAMPLE_CELLS)
+    sample = _first(cells, lambda some: some != "0")
     return 2 * sample.str.contains(r"\d\s*%$").sum() > len(sample)
 
 
@@ -61,6 +63,13 @@ def look_like_quantities(cells: pl.Series) -> bool:
     marked = distinct.str.contains(_MARKED).sum() + (units.unique_counts().to_numpy().max(initial=0))
     plain = max(parse_numbers(distinct, mark).count() for mark in ".,")
     return bool(2 * (plain + marked) > len(distinct))
+
+
+def _first(cells: pl.Series, wanted: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """A sample of the wanted cells. It is mostly found at the top, without a pass over all."""
+    top = cells.head(4 * _SAMPLE_CELLS)
+    found = top.filter(wanted(top))
+    return (found if len(found) >= _SAMPLE_CELLS else cells.filter(wanted(cells))).head(_SAMPLE_CELLS)
 
 
 def _parse_plain(cells: pl.Series, decimal: str) -> pl.Series:

@@ -69,6 +69,14 @@ class Column:
 
     def text(self) -> pl.Series:
         """As `stripped`, and null too where a cell stands for no value."""
+        return self._text
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        if self.cells.dtype == pl.String:  # Plain numbers, the bulk of a large file, have nothing to tidy.
+            plain = self.cells.cast(pl.Float64, strict=False).is_finite()
+            if plain.sum() == self.cells.count():
+                return self.cells
         cell = pl.lit(self.stripped())
         return pl.select(pl.when(~cell.str.to_lowercase().is_in(MISSING)).then(cell)).to_series()
 
@@ -89,7 +97,9 @@ class Table:
         return len(self.lines)
 
     def rows(self, chosen: slice | pl.Series) -> Self:
-        """The table of the rows at the chosen positions."""
+        """The table of the rows at the chosen positions, which ascend."""
+        if not isinstance(chosen, slice) and len(chosen) == len(self):
+            return self
         columns = [replace(column, cells=column.cells[chosen]) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[chosen])
 
