@@ -24,7 +24,7 @@ def _periods(fitted: Fitted, names: Sequence[str]) -> list[str]:
         if (period := find_period(X[used, feature], y[used])) is None:
             continue
         declared = columns.periods.get(feature, [])
-        if any(_is_overtone(period, own, np.ptp(X[used, feature])) for own in declared):
+        if any(_is_overtone(period, own, float(np.ptp(X[used, feature]))) for own in declared):
             continue
         dated = feature in columns.dates
         word = describe_span(period, _SAME_PERIOD) if dated else None

@@ -149,9 +149,9 @@ def _findings(model: "ProcessRegressor", posterior: Posterior) -> list[str]:
     elif polynomial > 0.5:
         findings.append(f"Result: no structure found beyond {shape} ({polynomial:.0%} of the posterior).")
     elif interpolation > 0.5 and fit.scales.noise is None:
-        findings.append(
-            f"Result: no noise found ({interpolation:.0%} of the posterior). {'The fit interpolates.' if interpolation > 0.9 else 'The band allows for some.'}"
-        )
+        faint = model.noise_std_ < 0.05 * model.y_train_.std()
+        effect = "The fit interpolates." if faint else "The band still allows for some."
+        findings.append(f"Result: no noise found ({interpolation:.0%} of the posterior). {effect}")
     elif (
         fit.scales.noise is None
         and (share := model.noise_std_ / (model.y_train_.std() or np.inf)) < _FAINT_NOISE
