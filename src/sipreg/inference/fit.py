@@ -11,6 +11,7 @@ import numpy as np
 from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
 from sipreg.covariances.charted import Charted
+from sipreg.covariances.learned import Learned
 from sipreg.covariances.noise import NoiseField
 from sipreg.covariances.seasons import Season, with_seasons
 from sipreg.data import Observations, Query, Sites
@@ -27,6 +28,7 @@ from sipreg.solvers.tiled import Tiles
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
 _OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
+_EXACT_WIDENING = 1.8  # With no noise to absorb what the learned form misses, 95% bands on simulators cover 91%.
 _LEAST_TRUE_NOISE = 0.05
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 
@@ -107,6 +109,8 @@ class Fit:
         self.optimism = float(np.exp(_OPTIMISM * model.learned_dof / max(total_dof(solver), 1)))
         residual = self.optimism if self.scales.free else 1.0
         self.amplitudes = self.nodes.amplitudes * residual * (1 + model.learned_dof / max(self.edf, 1))
+        if self.scales.noise == 0 and isinstance(model.covariance, Learned):
+            self.amplitudes *= _EXACT_WIDENING
         self.noise_variances = self.nodes.amplitudes * self.nodes.ratios * residual
         if self.scales.noise is None:
             self.noise_variances *= np.maximum(1 - solver.absorbed / self.nodes.ratios, _LEAST_TRUE_NOISE)
