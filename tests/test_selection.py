@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import wavy
 
+from sipreg import SIPRegressor
 from sipreg.covariances import Matern
 from sipreg.data import Rows, Sites
 from sipreg.inference import Fit, Scales
@@ -74,3 +75,18 @@ def test_likelihood_is_the_dense_solvers(likelihood):
         solved = evaluate(fit.solver, fit.scales, np.exp(values[RATIO])).log_likelihood[0]
         gaps.append(likelihood.at(vector).log_likelihood - solved)
     assert gaps[0] == pytest.approx(gaps[1], abs=1e-6)
+
+
+def test_a_search_may_have_no_active_parameter(capfd):
+    """Exact rows and a fixed regularity leave only the optional anisotropy."""
+    X = np.random.default_rng(0).random((60, 2))
+    y = np.sin(3 * X.sum(axis=1))
+    model = SIPRegressor(1.5, noise=0, solver="vecchia").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-4)
+    assert not any(capfd.readouterr())
+
+
+def test_targets_with_nothing_to_learn_from_are_fitted_as_if_alone():
+    X, y = np.array([[0.0], [1.0]]), np.array([[1.0, 5.0], [2.0, 3.0]])
+    alone = [SIPRegressor().fit(X, column).predict([[0.3]]) for column in y.T]
+    np.testing.assert_allclose(SIPRegressor().fit(X, y).predict([[0.3]]), np.transpose(alone))

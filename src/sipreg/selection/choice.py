@@ -1,7 +1,7 @@
 """Choose the solver: the exact ones where they are cheap, and otherwise by the evidence."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -90,20 +90,21 @@ def _stationary_fits(
 def _shared(model: Model, observations: Observations, peers: Sequence[Fit]) -> SplitSolver | None:
     if model.learned_dof or model.noise_field or model.seasons:
         return None
+    ours = (model.covariance, observations.sites, observations.noise)
     for solver in (fit.solver for fit in peers):
-        if isinstance(solver, SplitSolver) and type(solver.covariance) is type(model.covariance):
-            ours: tuple[Any, ...]
-            theirs: tuple[Any, ...]
-            ours, theirs = (
-                (*vars(covariance).values(), own.noise, own.sites.points, own.sites.orders)
-                for covariance, own in (
-                    (model.covariance, observations),
-                    (solver.covariance, solver.observations),
-                )
-            )
-            if all(np.array_equal(*pair) for pair in zip(ours, theirs, strict=True)):
-                return solver.for_values(observations)
+        theirs = (solver.covariance, solver.observations.sites, solver.observations.noise)
+        if isinstance(solver, SplitSolver) and all(map(_equal, ours, theirs)):
+            return solver.for_values(observations)
     return None
+
+
+def _equal(first: Any, second: Any) -> bool:
+    """Of arrays, numbers, and dataclasses of those."""
+    if not is_dataclass(first):
+        return np.array_equal(first, second)
+    return type(first) is type(second) and all(
+        _equal(getattr(first, field.name), getattr(second, field.name)) for field in fields(first)
+    )
 
 
 def _low_rank_model(

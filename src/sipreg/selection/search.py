@@ -150,7 +150,7 @@ def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: boo
             break
 
     curvature = _curvature(slope, active, 0.0)
-    settled = 1 - curvature.inverse().diagonal()
+    settled = 1 - np.square(curvature.whiten(np.eye(np.count_nonzero(active)))).sum(axis=1)
     learned_dof = float(settled[problem.ratio is None :].sum())  # λ is integrated over later.
     values = parameters.unpack(position.vector)
     return Optimum(
@@ -186,9 +186,10 @@ def _curvature(slope: Slope, active: Mask, damping: float) -> Cholesky:
 
 
 def _step(slope: Slope, vector: Array, active: Mask, damping: float) -> tuple[Array, float]:
-    """The step in the active parameters, and the gain that it promises."""
+    """The step in the active parameters, of which there may be none, and the gain that it promises."""
     step, gradient = np.zeros(len(vector)), (slope.gradient - vector)[active]
-    step[active] = _curvature(slope, active, damping).solve(gradient[None])[0]
+    curvature = _curvature(slope, active, damping)
+    step[active] = curvature.unwhiten(curvature.whiten(gradient[None]))[0]
     return step, float(gradient @ step[active]) / 2
 
 
