@@ -11,6 +11,7 @@ from sipreg.covariances.chart import Chart, Front, Lens
 from sipreg.covariances.charted import Charted
 from sipreg.covariances.learned import Multiquadric
 from sipreg.covariances.rippled import Rippled
+from sipreg.selection.local.screen import screen
 
 GRID = np.linspace(0, 1, 2000)[:, None]
 MAP = np.random.default_rng(9).random((3000, 2))
@@ -112,6 +113,13 @@ def test_stationary_rows_and_outliers_get_no_local_scale(features):
         X, y = sample(lambda X: np.sin(5 * X.sum(axis=1)), 120, features, seed=seed)
         y[:seed] += 2
         assert not is_local(SIPRegressor().fit(X, y))
+
+
+def test_a_gentle_surface_seldom_starts_a_search():
+    """Its warps gain much, as they would by hiding a local scale."""
+    rows = [sample(lambda X: np.exp(X.sum(axis=1)) / 2, 150, 2, seed=seed) for seed in range(20)]
+    fits = [SIPRegressor().fit(X, y)._fitted.posterior.leader for X, y in rows]
+    assert sum(screen(fit) is not None for fit in fits) <= 4
 
 
 @pytest.mark.parametrize("model", [SIPRegressor(1.5), SIPRegressor(scaling="range"), MaternRegressor()])

@@ -87,6 +87,6 @@ def test_a_search_may_have_no_active_parameter(capfd):
 
 
 def test_targets_with_nothing_to_learn_from_are_fitted_as_if_alone():
-    X, y = np.array([[0.0], [1.0]]), np.array([[1.0, 5.0], [2.0, 3.0]])
-    alone = [SIPRegressor().fit(X, column).predict([[0.3]]) for column in y.T]
-    np.testing.assert_allclose(SIPRegressor().fit(X, y).predict([[0.3]]), np.transpose(alone))
+    X, y = np.eye(2), np.array([[1.0, 5.0], [2.0, 3.0]])
+    alone = [SIPRegressor().fit(X, column).predict([[0.3, 0.4]]) for column in y.T]
+    np.testing.assert_allclose(SIPRegressor().fit(X, y).predict([[0.3, 0.4]]), np.transpose(alone))

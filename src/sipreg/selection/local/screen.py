@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from sipreg.arrays import TINY, Array, Indices
+from sipreg.arrays import TINY, Array, Indices, Mask
 from sipreg.covariances.learned import Learned
 from sipreg.data import Observations, Query, Sites
 from sipreg.inference import Fit, Model
@@ -30,6 +30,7 @@ _ROWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = (16, 8), 400, (512, 8192)
 _ADAPTATION = 6.5  # In log likelihood. Stationary rows gain as much in one fit of thirty.
 _DOF_PER_STRETCH, _MOST_STRETCHES, _LEAP_CHANCE = 4.0, 8.0, 0.025
 _MOST_REFITTED = 400
+_GENTLE_EDF, _GENTLE_EDF_PER_ROW = 25.0, 0.3
 _TRIM = 9.0  # The most that one square counts toward a variance, in mean squares.
 
 
@@ -37,13 +38,24 @@ def screen(fit: Fit) -> list[Spot] | None:
     """None if nothing stands out. Otherwise any places that deserve a close look."""
     if fit.model.solver != "dense":
         return _screen_cells(fit)
-    if (plain := _plain(fit.model)) is None:
+    if _is_gentle(fit) or (plain := _plain(fit.model)) is None:
         return _screen_rows(fit)
     observations = fit.solver.observations.rescaled(1 / fit.noise_factors(fit.solver.observations.sites))
     sample = observations.sample(_MOST_REFITTED)
-    adapted, unadapted = fit if sample is observations else Fit(fit.model, sample), Fit(plain, sample)
-    spots = _screen_rows(unadapted if sample is observations else fit)
-    return spots or [] if adapted.log_likelihood > unadapted.log_likelihood + _ADAPTATION else spots
+    unadapted = Fit(plain, sample)
+    if sample is observations:
+        adapted, spots = fit, _screen_rows(unadapted)
+    else:
+        adapted, spots = Fit(fit.model, sample), _screen_rows(fit)
+    if spots is None and adapted.log_likelihood > unadapted.log_likelihood + _ADAPTATION:
+        return []
+    return spots
+
+
+def _is_gentle(fit: Fit) -> bool:
+    """Whether a surface is too simple for its warps to be hiding detail. They often help a smooth one."""
+    rows, features = fit.solver.observations.sites.points.shape
+    return features > 1 and fit.edf < min(_GENTLE_EDF, _GENTLE_EDF_PER_ROW * rows)
 
 
 def _plain(model: Model) -> Model | None:
@@ -51,11 +63,7 @@ def _plain(model: Model) -> Model | None:
     covariance = model.covariance
     if not isinstance(covariance, Learned):
         return None
-    if (
-        model.noise_field is None
-        and not covariance.warp.bends.any()
-        and not covariance.amplitude_slopes.any()
-    ):
+    if not (model.noise_field or covariance.warp.bends.any() or covariance.amplitude_slopes.any()):
         return None
     zeros = np.zeros_like(covariance.amplitude_slopes)
     covariance = replace(covariance, warp=replace(covariance.warp, bends=zeros), amplitude_slopes=zeros)
@@ -64,28 +72,38 @@ def _plain(model: Model) -> Model | None:
 
 def _screen_rows(fit: Fit) -> list[Spot] | None:
     points, scores = fit.solver.observations.sites.points, Scores(fit)
-    places = _projections(points)
-    orders = places.argsort(axis=1)
-    ascending = np.take_along_axis(places, orders, axis=1)
-    steps = np.abs(scores.alpha[orders].cumsum(axis=1))[:, :-1]
-    # In a rough fit to one feature, the sum's variance is inverse to the gap.
-    kinds = [steps, steps * np.sqrt(np.diff(ascending))] if points.shape[1] == 1 else [steps]
-    rows, ends = np.divmod(np.concatenate([_largest(kind) for kind in kinds]), len(points) - 1)
-    halves = places[rows] <= ascending[rows, ends][:, None]
-
-    orders = _neighbourhoods(points)
-    sums = scores.alpha[orders].cumsum(axis=1)[:, _SIZES - 1]
-    rows, sizes = np.divmod(_largest(sums**2 / (np.square(sums).mean(axis=0) + TINY)), len(_SIZES))
-    inside = np.arange(_SIZES[-1]) < _SIZES[sizes, None]
-    centres = np.einsum("kj,kjd->kd", inside, points[orders[rows]]) / _SIZES[sizes, None]
-    squares = cdist(centres, points, "sqeuclidean")
-    reaches = (np.take_along_axis(squares, orders[rows], axis=1) * inside).max(axis=1, keepdims=True)
+    halves = _likely_steps(points, scores.alpha)
+    centres, squares, reaches = _likely_bumps(points, scores.alpha)
     bumps = [np.exp(-np.minimum(squares / (size * reaches), 50)) for size in _BUMP_SIZES]
     limit = 2 * (np.log(len(points)) + _EXACT_MARGINS[points.shape[1] - 1])
     if not (high := scores(np.vstack([halves, *bumps])) ** 2 > limit).any():
         return [] if _leaps(points, scores.means, fit.edf) else None
     chosen = high[len(halves) :].reshape(len(bumps), -1).any(axis=0)
     return [*map(Spot, centres[chosen], np.sqrt(reaches[chosen]))]
+
+
+def _likely_steps(points: Array, alpha: Array) -> Mask:
+    """(K, N): the half-planes with the largest sums."""
+    places = _projections(points)
+    orders = places.argsort(axis=1)
+    ascending = np.take_along_axis(places, orders, axis=1)
+    steps = np.abs(alpha[orders].cumsum(axis=1))[:, :-1]
+    # In a rough fit to one feature, the sum's variance is inverse to the gap.
+    kinds = [steps, steps * np.sqrt(np.diff(ascending))] if points.shape[1] == 1 else [steps]
+    rows, ends = np.divmod(np.concatenate([_largest(kind) for kind in kinds]), len(points) - 1)
+    return places[rows] <= ascending[rows, ends][:, None]
+
+
+def _likely_bumps(points: Array, alpha: Array) -> tuple[Array, Array, Array]:
+    """The neighbourhoods with the largest sums: centres (K, D), squared distances (K, N) and squared radii (K, 1)."""
+    orders = _neighbourhoods(points)
+    sums = alpha[orders].cumsum(axis=1)[:, _SIZES - 1]
+    rows, sizes = np.divmod(_largest(sums**2 / (np.square(sums).mean(axis=0) + TINY)), len(_SIZES))
+    inside = np.arange(_SIZES[-1]) < _SIZES[sizes, None]
+    centres = np.einsum("kj,kjd->kd", inside, points[orders[rows]]) / _SIZES[sizes, None]
+    squares = cdist(centres, points, "sqeuclidean")
+    reaches = (np.take_along_axis(squares, orders[rows], axis=1) * inside).max(axis=1, keepdims=True)
+    return centres, squares, reaches
 
 
 def _leaps(points: Array, means: Array, edf: float) -> bool:
@@ -112,9 +130,8 @@ def _screen_cells(fit: Fit) -> list[Spot] | None:
     energies = np.maximum(2 * _surprises(residuals)[orders].mean(axis=1), 1.0)
     energies = _SIZES[-1] / 2 * (energies - 1 - np.log(energies))
     alpha = residuals * np.sqrt(totals)
-    steps = _surprises(
-        (alpha - totals * alpha.sum() / totals.sum())[_projections(points).argsort()].cumsum(axis=1).ravel()
-    )
+    alpha -= totals * alpha.sum() / totals.sum()
+    steps = _surprises(alpha[_projections(points).argsort()].cumsum(axis=1).ravel())
     rows, chance = _largest(bumps), np.log(len(points))
     near = points[orders[rows[bumps[rows] > chance + _BUMP_MARGIN], :3]]
     spots = [Spot(own[0], np.abs(own[2] - own[0]).max(keepdims=True)) for own in near]
@@ -154,12 +171,8 @@ def _projections(points: Array) -> Array:
 def _neighbourhoods(points: Array) -> Indices:
     if points.shape[1] == 1:
         order = points[:, 0].argsort()
-        return np.vstack(
-            [
-                sliding_window_view(order, _SIZES[-1]),
-                sliding_window_view(order[::-1], _SIZES[-1])[: _SIZES[-1]],
-            ]
-        )
+        rising, falling = (sliding_window_view(own, _SIZES[-1]) for own in (order, order[::-1]))
+        return np.vstack([rising, falling[: _SIZES[-1]]])
     return KDTree(points).query(points, _SIZES[-1])[1]
 
 

@@ -23,15 +23,12 @@ from sipreg.selection.search import Optimum, climb
 
 _RATIO_PRIOR = Normal.scalar(-5.0, 5.0)
 _SWEEP = Normal.scalar(-2.0, 3.0)
-_LEAST_SCORE, _LEAST_SHARE = (
-    3.0,
-    0.6,
-)  # A proposal's |z|, and that over the best one's. First lenses need neither.
+_LEAST_SCORE, _LEAST_SHARE = 3.0, 0.6  # A proposal's |z|, and that over the best one's.
+_LEAST_CURVE_SCORE = 4.0  # The best of a thousand curves often reaches 3.5 by chance.
 _COST = 4.0  # Of a detail in log evidence, for having chosen its place among many.
 _LENS_HANDICAP = 6.0
-_LEAST_CURVE_GAIN = (
-    0.04  # Of the gain so far. With less, it only patches the cells that straddle an earlier one.
-)
+# Of the gain so far. With less, a curve only patches the cells that straddle an earlier one.
+_LEAST_CURVE_GAIN = 0.04
 _PEAK_WIDTH = 0.05
 # So low a lens cannot fold the function back within the peak.
 _BUMP_PRIORS = {"height": Normal.scalar(-1.3, 0.3), "zoom": Normal.scalar(-3.5, 0.7)}
@@ -82,23 +79,14 @@ class Search(NamedTuple):
         best = current = plain = self.climb([], starts)
         chirps: list[Trial] = []
         while len(current.details) < min(_MOST_DETAILS[self._features - 1], len(best.details) + _PATIENCE):
-            proposals = propose(
-                Fit(replace(current.model(), noise_field=None), self.cells), first=current is plain
-            )
-            least = max(_LEAST_SCORE, _LEAST_SHARE * max(score for score, _ in proposals))
-            trials = [
-                self._add(current, detail)
-                for score, detail in proposals
-                if score > least or (current is plain and isinstance(detail, MovingLens))
-            ]
+            trials = [self._add(current, detail) for detail in self._promising(current)]
             if not (trials := [trial for trial in trials if not (folding and self._is_soft(trial))]):
                 break
             chosen = max(trials, key=partial(_merit, current))
-            gain = chosen.log_evidence - best.log_evidence
-            is_curve = self._features > 1 and not isinstance(chosen.details[-1], MovingLens)
-            if gain < (
-                _LEAST_CURVE_GAIN * (best.log_evidence - plain.log_evidence) if is_curve else -_HOPELESS
-            ):
+            least_gain = -_HOPELESS
+            if self._is_curve(chosen.details[-1]):
+                least_gain = _LEAST_CURVE_GAIN * (best.log_evidence - plain.log_evidence)
+            if chosen.log_evidence - best.log_evidence < least_gain:
                 break
             if current is plain and isinstance(chosen.details[0], MovingLens):
                 chirps = [trial for trial in trials if isinstance(trial.details[0], MovingLens)]
@@ -149,6 +137,22 @@ class Search(NamedTuple):
     @property
     def _features(self) -> int:
         return self.cells.sites.points.shape[1]
+
+    def _promising(self, trial: Trial) -> list[Detail]:
+        """The proposals that score well. A first lens need not, since a chirp is no single bump."""
+        first = not trial.details
+        proposals = propose(Fit(replace(trial.model(), noise_field=None), self.cells), first=first)
+        least = max(_LEAST_SCORE, _LEAST_SHARE * max(score for score, _ in proposals))
+        least_for_curves = max(least, _LEAST_CURVE_SCORE)
+        return [
+            detail
+            for score, detail in proposals
+            if score > (least_for_curves if self._is_curve(detail) else least)
+            or (first and isinstance(detail, MovingLens))
+        ]
+
+    def _is_curve(self, detail: Detail) -> bool:
+        return self._features > 1 and not isinstance(detail, MovingLens)
 
     def _is_soft(self, trial: Trial) -> bool:
         """Whether its newest detail is a front that rises over many cells."""
