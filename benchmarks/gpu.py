@@ -1,5 +1,6 @@
 """On a GPU: a default fit and 1,000 predictions with std, beside GPyTorch's exact GP; and a larger exact fit."""
 
+import gc
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +14,7 @@ from sipreg import SIPRegressor
 from sipreg.arrays import Array
 from sipreg.linalg import open_device
 
-WARM_UP_ROWS = 300
+WARM_UP_ROWS = 6000  # CUDA loads each routine on first use, and both sides take other routines for few rows.
 
 
 def run(_: Path, device: str = "cuda", compared_rows: int = 20_000, exact_rows: int = 50_000) -> str:
@@ -29,7 +30,8 @@ def run(_: Path, device: str = "cuda", compared_rows: int = 20_000, exact_rows: 
     def measure(method: Callable[[Array, Array, Array], peers.Band], function: Callable, size: int) -> list:
         """Results come back as NumPy arrays, so the device has finished by then."""
         X, y, Z, truth = simulate(function, size, 6, noise=0.1)
-        method(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], Z)  # Loads the device's libraries.
+        method(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS], Z)
+        gc.collect()  # GPyTorch's models hold their matrices in cycles.
         if on_gpu:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats(place)
@@ -39,11 +41,19 @@ def run(_: Path, device: str = "cuda", compared_rows: int = 20_000, exact_rows: 
         memory = f"{torch.cuda.max_memory_allocated(place) / 2**30:.1f} GiB" if on_gpu else ""
         return [seconds, crps(truth, *band), memory]
 
+    def compare(function: Callable, seconds: float, score: float) -> list[str]:
+        try:
+            peer_seconds, peer_score, _ = measure(
+                partial(peers.gpytorch, place=place), function, compared_rows
+            )
+        except torch.cuda.OutOfMemoryError:
+            return ["out of memory", "", ""]
+        return [duration(peer_seconds), f"{peer_seconds / seconds:.1f}×", f"{score / peer_score:.3f}"]
+
     rows = []
     for function in (friedman, hartmann):
         seconds, score, memory = measure(ours(partial(SIPRegressor, device=device)), function, compared_rows)
-        peer_seconds, peer_score, _ = measure(partial(peers.gpytorch, place=place), function, compared_rows)
-        comparison = [duration(peer_seconds), f"{peer_seconds / seconds:.1f}×", f"{score / peer_score:.3f}"]
+        comparison = compare(function, seconds, score)
         rows.append(
             [f"{compared_rows:,}", function.__name__, duration(seconds), memory, f"{score:.4g}", *comparison]
         )

@@ -59,6 +59,7 @@ def watch(torch):
 def route(request, monkeypatch):
     """Each way of solving, with limits so low that few rows take several strips and blocks."""
     monkeypatch.setattr(basics, "_STRIP_ROWS", 50)
+    monkeypatch.setattr(basics, "_MOST_SOLVED_COLUMNS", 70)
     monkeypatch.setattr(Device, "block_elements", 6000)
     if request.param == "factored":
         monkeypatch.setattr(dense, "_MOST_DIAGONALISED_ROWS", 20)

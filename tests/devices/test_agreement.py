@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 
 from sipreg import MaternRegressor, SIPRegressor, load
+from sipreg.linalg.device_array import namespace
 
 pytestmark = pytest.mark.usefixtures("watch")
 
@@ -86,6 +87,16 @@ def test_every_question_agrees(solver, route):
     draws = device.sample_y(Z, 400)
     np.testing.assert_allclose(draws.std(axis=1), host.posterior(Z).std, rtol=0.2)
     assert device.summary().splitlines()[0] == host.summary().splitlines()[0]
+
+
+@pytest.mark.parametrize("solver", ["dense", "lowrank"])
+def test_an_eigendecomposition_that_fails_is_done_on_the_host(solver, torch, monkeypatch):
+    def fail(matrix):
+        raise torch.linalg.LinAlgError("The algorithm failed to converge")
+
+    monkeypatch.setattr(namespace().linalg, "eigh", fail)
+    host, device = on_both(SIPRegressor(**PAPER, solver=solver), X, y)
+    assert_same(device.predict(Z, True), host.predict(Z, True), "diagonalised")
 
 
 def test_a_local_scale_agrees(route):

@@ -28,8 +28,7 @@ def two_gpus(torch, monkeypatch):
         "current_device": lambda: 0,
         "get_device_properties": lambda place: SimpleNamespace(total_memory=sizes[place]),
         "mem_get_info": lambda place: (sizes[place] - 2**30, sizes[place]),
-        "memory_reserved": lambda place: 2**29,
-        "memory_allocated": lambda place: 0,
+        "memory_stats": lambda place: {"reserved_bytes.all.current": 2**29},
     }
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, answer)
@@ -69,6 +68,14 @@ def test_a_gpus_memory_sets_how_many_rows_are_solved_exactly(two_gpus):
     assert most("cuda") == 50_000
     assert 15_000 < most("cuda:1") < 19_000
     assert most("cpu") == most("torch:cpu") == most("cuda", least_noise=0.0) == 0
+
+
+def test_gaps_between_a_gpus_arrays_are_not_free(two_gpus, torch, monkeypatch):
+    before = Device("cuda:0").free_elements()
+    pinned = {"reserved_bytes": 2**29, "active_bytes": 2**20, "inactive_split_bytes": 2**29 - 2**20}
+    statistics = {f"{name}.all.current": size for name, size in pinned.items()}
+    monkeypatch.setattr(torch.cuda, "memory_stats", lambda place: statistics)
+    assert Device("cuda:0").free_elements() == before - 2**29 // 8
 
 
 def test_partitions_are_refused(torch):

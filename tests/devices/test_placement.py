@@ -81,6 +81,14 @@ def test_fifty_thousand_rows_would_fit_in_78_gib(watch, factored, monkeypatch):
         models[0].fit(np.vstack([X, Z]), np.tile(y, 2))
 
 
+def test_the_square_is_freed_before_the_cache_is_released(watch, factored, monkeypatch):
+    held = []
+    monkeypatch.setattr(basics, "_STRIP_ROWS", 20)
+    monkeypatch.setattr(Device, "release_cache", lambda _: held.append(watch.held))
+    SIPRegressor(**PAPER, noise=0.2, device=DEVICE).fit(X, y)
+    assert max(held) < 0.6 * ROWS**2
+
+
 def test_the_nugget_grows_until_the_matrix_is_definite(watch):
     with building_on(Device("cpu")):
         slightly, wholly = (FactoredPencil(placed(np.diag([1.0, least])), 0.0) for least in (-1e-14, -1.0))

@@ -9,12 +9,13 @@ from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 
 from sipreg.arrays import Array, Indices, blocks
-from sipreg.linalg.device_array import DeviceArray, namespace, wrap
+from sipreg.linalg.device_array import DeviceArray, beside, namespace, wrap
 from sipreg.linalg.devices import Device, placed, zeros
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
 _FEWEST_FOR_VECTOR = 500  # A matrix product first copies its factors, which one column does not repay.
 _STRIP_ROWS = 2048  # Enough for a GPU's products to reach full speed.
+_MOST_SOLVED_COLUMNS = 2**18  # Some versions of cuBLAS fail beyond 524,280.
 
 
 def _column_major(matrix: Array) -> tuple[Array, bool]:
@@ -100,7 +101,9 @@ def solve_lower(lower: Array, columns: Array, *, transposed: bool = False) -> No
         return
     if isinstance(columns, DeviceArray):
         triangle = columns.operand(lower.T if transposed else lower)
-        columns[...] = wrap(namespace().linalg.solve_triangular(triangle, columns.tensor, upper=transposed))
+        for part in blocks(columns.shape[1], _MOST_SOLVED_COLUMNS):
+            solved = namespace().linalg.solve_triangular(triangle, columns.tensor[:, part], upper=transposed)
+            columns[:, part] = wrap(solved)
     else:
         blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=not transposed, overwrite_b=True)
 
@@ -109,10 +112,13 @@ def diagonalise(upper: Array) -> tuple[Array, Array]:
     """The ascending eigenvalues, and the eigenvectors wherever `upper` is. Reads and may overwrite its triangle."""
     if not len(upper):
         return np.empty(0), upper
-    if isinstance(upper, DeviceArray):
+    if not isinstance(upper, DeviceArray):
+        return lapack.dsyevd(upper.T, lower=True, overwrite_a=True)[:2]
+    try:
         eigenvalues, basis = map(wrap, namespace().linalg.eigh(mirrored(upper)))
-        return np.asarray(eigenvalues), basis
-    return lapack.dsyevd(upper.T, lower=True, overwrite_a=True)[:2]
+    except namespace().linalg.LinAlgError:  # cuSOLVER may not converge where many eigenvalues are near 0.
+        eigenvalues, basis = diagonalise(np.asarray(upper))
+    return np.asarray(eigenvalues), beside(upper, basis)
 
 
 def pivoted_cholesky(matrix: Array, most: int, tolerance: float) -> tuple[Indices, Array]:

@@ -39,11 +39,23 @@ class Device:
 
     def free_elements(self) -> int:
         """The float64 numbers that it has room for, beside its working memory."""
-        free = psutil.virtual_memory().available
-        if self.is_gpu:  # The driver counts as taken what PyTorch holds for reuse.
-            cuda, place = namespace().cuda, self.place
-            free = cuda.mem_get_info(place)[0] + cuda.memory_reserved(place) - cuda.memory_allocated(place)
+        free = _free_gpu_bytes(self.place) if self.is_gpu else psutil.virtual_memory().available
         return max(free // 8 - _WORKING_BLOCKS * self.block_elements, 0)
+
+    def release_cache(self) -> None:
+        """PyTorch would carve later arrays out of a large freed one, and any of them would pin all of it."""
+        if self.is_gpu:
+            namespace().cuda.empty_cache()
+
+
+def _free_gpu_bytes(place: str) -> int:
+    """With what PyTorch holds for reuse, but for the gaps between its arrays, which no large matrix can use."""
+    cuda = namespace().cuda
+    unclaimed, statistics = cuda.mem_get_info(place)[0], cuda.memory_stats(place)
+    reserved, active, gaps = (
+        statistics.get(f"{kind}_bytes.all.current", 0) for kind in ("reserved", "active", "inactive_split")
+    )
+    return unclaimed + reserved - active - gaps
 
 
 def open_device(name: object) -> Device | None:

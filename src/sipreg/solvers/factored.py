@@ -10,7 +10,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances import Covariance
 from sipreg.data import Observations
-from sipreg.linalg import FactoredPencil, spare_elements
+from sipreg.linalg import Device, FactoredPencil, spare_elements
 from sipreg.solvers.dense import DenseSolver, SplitSolver, dense_device, is_factored
 from sipreg.solvers.sampled import SampledSolver
 
@@ -21,7 +21,12 @@ _MATRICES = 3  # The triangle of K, those of a few factors, and room to fit agai
 class FactoredSolver(SampledSolver, SplitSolver):
     ratio_step = 0.4  # Many rows make the peak so sharp that three points may have to place it.
 
+    device: Device
     pencil: FactoredPencil
+
+    def __init__(self, covariance: Covariance, observations: Observations) -> None:
+        super().__init__(covariance, observations)
+        self.device.release_cache()  # The square of K is gone, and the pencil has its triangle.
 
     @property
     def log_ratio_range(self) -> tuple[float, float]:
