@@ -91,8 +91,7 @@ class Front:
         surfaces = self.surface[None] if self.deviations is None else self.surface + self.deviations
         places = _polynomials(surfaces / self.width, line[:, near])
         derivatives = [ndtr(places[0])] + [
-            eval_hermitenorm(n, -places[0]) * np.exp(-(places[0] ** 2) / 2) / np.sqrt(2 * np.pi)
-            for n in range(len(line) - 1)
+            eval_hermitenorm(n, -places[0]) * normal_density(places[0]) for n in range(len(line) - 1)
         ]
         return sharp, near, series.compose(derivatives, places)
 
@@ -150,10 +149,16 @@ class Chart:
         for lens in self.lenses:
             shift, peak = lens(line)
             own += shift
-            further += [peak] * bool(lens.height)
+            if lens.height:
+                further.append(peak)
         if self.folded:
             return self.folded * sum((column[..., None] for column in further), own)
         return np.dstack([own, *further])
+
+
+def normal_density(z: Array) -> Array:
+    """Φ′"""
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
 
 def _polynomials(surfaces: Array, line: Array) -> Array:

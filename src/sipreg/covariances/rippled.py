@@ -35,9 +35,8 @@ class Rippled(Radial):
             comb(derivative, n) * (-0.5) ** (derivative - n) * self._cosine(squares, n)
             for n in range(derivative + 1)
         ) * np.exp(np.minimum(squares, 200.0) / -2)
-        return wave + self.background * Multiquadric(self.exponent, self.length_scales).profile(
-            squares, derivative
-        )
+        background = Multiquadric(self.exponent, self.length_scales)
+        return wave + self.background * background.profile(squares, derivative)
 
     def _cosine(self, squares: Array, derivative: int) -> Array:
         """A derivative of cos(frequency · √s) by s."""

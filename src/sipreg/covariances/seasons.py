@@ -60,7 +60,8 @@ class Fading(Covariance):
 
     def _own(self, order: Order) -> int | None:
         """The order along its feature. None if another is differentiated, which leaves nothing."""
-        return 0 if not order else order[self.feature] if sum(order) == order[self.feature] else None
+        own = order[self.feature] if order else 0
+        return own if own == sum(order) else None
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,12 @@ class Seasonal(Covariance):
         return np.sum([term.diagonal(sites) for term in self._terms(sites.part)], axis=0)
 
     def _terms(self, part: str | None) -> list[Covariance]:
-        trend: list[Covariance | None] = [self.trend, *(season.sweep for season in self.seasons)]
-        seasons: list[Covariance | None] = [
-            term for season in self.seasons for term in (season.pattern, season.anomalies)
-        ]
-        return [term for term in {"trend": trend, "season": seasons}.get(part or "", trend + seasons) if term]
+        terms: list[Covariance] = []
+        if part != "season":
+            terms += [self.trend, *(season.sweep for season in self.seasons if season.sweep)]
+        if part != "trend":
+            terms += [term for season in self.seasons for term in (season.pattern, season.anomalies) if term]
+        return terms
 
 
 def with_seasons(trend: Covariance, seasons: Sequence[Season]) -> Covariance:

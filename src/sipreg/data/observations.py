@@ -11,8 +11,12 @@ import numpy as np
 
 from sipreg.arrays import Array, Indices
 from sipreg.data.extent import Extent
+from sipreg.data.noise import noise_among, variances_of
 from sipreg.data.sites import Sites
+from sipreg.data.ties import dominant_value
 from sipreg.linalg import Device
+
+_ROWS_TO_SEE_COARSENESS = 5000
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class Observations:
     device: Device | None = None
     """Where the large matrices of a fit to them live, if not on the host."""
 
+    @classmethod
+    def unrepeated(
+        cls, sites: Sites, values: Array, noise: Array, device: Device | None = None
+    ) -> "Observations":
+        return cls(sites, values, noise, Repeats.none(len(values)), device)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -58,7 +68,7 @@ class Observations:
     @cached_property
     def spread(self) -> float:
         """The variance of the values, with little weight on those that are far noisier than most."""
-        variances = self.noise if self.noise.ndim == 1 else self.noise.diagonal()
+        variances = variances_of(self.noise)
         typical = np.median(variances)
         weights = (typical / (variances + typical) if typical else variances == 0) * self.sites.is_value
         deviations = self.values - weights @ self.values / (weights.sum() or 1.0)
@@ -67,8 +77,7 @@ class Observations:
     @cached_property
     def coarse(self) -> bool:
         """Whether many rows share one value. A variance that may vary would shrink to nothing around them."""
-        values = self.values[:: 1 + len(self) // 5000]
-        return len(values) > 0 and np.unique(values, return_counts=True)[1].max() > max(2, len(values) / 3)
+        return dominant_value(self.values[:: 1 + len(self) // _ROWS_TO_SEE_COARSENESS]) is not None
 
     def rescaled(self, factors: Array) -> "Observations":
         """With each site's noise variance multiplied by its factor."""
@@ -124,6 +133,6 @@ class Observations:
 
     def subset(self, index: Indices) -> "Observations":
         """Its likelihood is right up to a constant."""
-        noise = self.noise[index] if self.noise.ndim == 1 else self.noise[np.ix_(index, index)]
+        noise = noise_among(self.noise, index)
         repeats = Repeats(self.repeats.counts[index], self.repeats.squares[index])
         return Observations(self.sites[index], self.values[index], noise, repeats, self.device)

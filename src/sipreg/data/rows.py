@@ -7,6 +7,7 @@ import numpy as np
 
 from sipreg.arrays import Array, Indices, Mask
 from sipreg.data import ties
+from sipreg.data.noise import variances_of
 from sipreg.data.observations import Observations, Repeats
 from sipreg.data.sites import Sites
 from sipreg.errors import RowError
@@ -51,7 +52,7 @@ class Rows:
 
     @property
     def variances(self) -> Array:
-        return self.noise if self.noise.ndim == 1 else self.noise.diagonal()
+        return variances_of(self.noise)
 
     @cached_property
     def site(self) -> Indices:
@@ -90,7 +91,7 @@ class Rows:
     @cached_property
     def merged(self) -> Observations:
         if self._leads.all():
-            return Observations(self.sites, self.values, self.noise, Repeats.none(len(self)), self.device)
+            return Observations.unrepeated(self.sites, self.values, self.noise, self.device)
         values, variances = self.values[self._leads], self.noise[self._leads]
         counts, squares = np.zeros((2, len(values)))
         firsts, tied, noisy = np.unique(self.leaders), self.tied, self.precisions > 0

@@ -1,7 +1,7 @@
 """What is observed or asked for: a partial derivative of the function at a point."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -54,12 +54,18 @@ class Sites(Keeping):
         column = self.points[:, 0]
         return slice(None) if (column[1:] >= column[:-1]).all() else column.argsort()
 
+    def known_to_sort_by(self, order: Indices | slice) -> "Sites":
+        """The same sites, spared the search for `ascending`."""
+        sites = replace(self)
+        vars(sites)["ascending"] = order
+        return sites
+
     def without(self, dropped: Mask) -> "Sites":
         """The other sites. They keep their sort order, which is dear to find again."""
         sites = self[~dropped]
         if isinstance(order := vars(self).get("ascending"), np.ndarray):
             places = np.where(dropped, -1, np.cumsum(~dropped) - 1)[order]
-            vars(sites)["ascending"] = places[places >= 0]
+            return sites.known_to_sort_by(places[places >= 0])
         return sites
 
     def by_order(self) -> Iterator[tuple[Indices, Order]]:

@@ -60,9 +60,8 @@ def originals(
 
     # A value that many sites have is common, however fine the others are. Untied rows are a site each.
     level = _ranks(values[first], tolerance)
-    rows_with_value = used.searchsorted(values[first] + 2 * tolerance, "right") - used.searchsorted(
-        values[first] - 2 * tolerance
-    )
+    low, high = values[first] - 2 * tolerance, values[first] + 2 * tolerance
+    rows_with_value = used.searchsorted(high, "right") - used.searchsorted(low)
     sites_with_value = rows_with_value - np.bincount(level, counts - 1)[level]
     common = sites_with_value >= max(3, _COMMON_VALUE_SHARE * (len(used) - len(values) + site.max() + 1))
     kept = np.where(honest | (common & (len(counts) > site.max() + 1)), repeats, 1)
@@ -71,6 +70,12 @@ def originals(
     original = np.empty_like(order)
     original[order] = order[starts[kind[order]] + place % kept[kind[order]]]
     return original
+
+
+def dominant_value(values: Array) -> float | None:
+    """The commonest value, if more than a third of the rows have it, and at least three."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()]) if counts.max(initial=0) > max(2, len(values) / 3) else None
 
 
 def _repeat_by_chance(site: Indices, values: Array, repeats: Indices, step: float) -> bool:

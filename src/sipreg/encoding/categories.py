@@ -34,9 +34,9 @@ class Category:
         """With shared columns dealt out by what the other features hold, and so not by the order of the rows."""
         if len(self.levels) <= _MOST_COLUMNS:
             return self
-        marks = (
-            1 + np.sin((others - others.mean(axis=0)) / (others.std(axis=0) + TINY) + 1).sum(axis=1) / np.pi
-        )
+        standardised = (others - others.mean(axis=0)) / (others.std(axis=0) + TINY)
+        # A hash of each row that rounding hardly moves.
+        marks = 1 + np.sin(standardised + 1).sum(axis=1) / np.pi
         keys = np.bincount(places.astype(np.intp), marks).round(6)
         return replace(self, codes=self.codes[keys.argsort(kind="stable").argsort()])
 

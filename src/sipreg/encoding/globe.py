@@ -29,9 +29,8 @@ class Globe:
     def around(cls, X: Array, longitude: int, latitude: int) -> "Globe":
         directions = cls(longitude, latitude, 0.0, None).expand(X) / _RADIUS
         east, north, out = centre = directions.mean(axis=0)
-        meridian, parallel = np.degrees(
-            [np.arctan2(east, out), np.arctan2(north, np.hypot(east, out))]
-        ).tolist()
+        meridian = float(np.degrees(np.arctan2(east, out)))
+        parallel = float(np.degrees(np.arctan2(north, np.hypot(east, out))))
         compact = np.einsum("nd,d->n", directions, centre).min() > cosdg(_WIDEST_CAP) * np.linalg.norm(centre)
         return cls(longitude, latitude, meridian, parallel if compact else None)
 

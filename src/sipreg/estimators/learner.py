@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sipreg.arrays import Indices
-from sipreg.data import Observations, Rows
-from sipreg.data.observations import Repeats
+from sipreg.arrays import Array
+from sipreg.data import Observations
 from sipreg.distributions import Bounds
 from sipreg.encoding import Columns
 from sipreg.estimators.fitted import Encoding, Fitted
@@ -70,10 +69,7 @@ class Learner:
             for softness in (2 * float(inside.max()), typical, typical / 16)
         ]
         sample = training.sample(_ROWS_TO_CHOOSE_A_SCALE)
-        return max(
-            learners,
-            key=lambda learner: _evidence(learner.learn(sample, plain=True)),
-        )
+        return max(learners, key=lambda learner: _evidence(learner.learn(sample, plain=True)))
 
 
 def solve(
@@ -101,29 +97,30 @@ def extend(learner: Learner, fitted: Fitted, training: Training) -> Fitted | Non
         or fitted.posterior.leader.fits_exactly
     ):
         return None
-    before, now = fitted.units.width, learner.measure(encoded, encoding.columns).width
-    stretches = now[before > 0] / before[before > 0]
-    learned = any(fit.model.learned_dof for fit in fitted.posterior.fits)
-    if now[before == 0].any() or not (learned or np.allclose(stretches, stretches[:1], rtol=1e-9)):
-        return None  # Where the features' ranges are part of the model, they must be those of all rows.
-    rows = encoded.rows(fitted.units, learner.device)
-    known, added = rows.sites.points[:earlier], rows.sites.points[earlier:size]
-    beyond = max((added - known.max(axis=0)).max(), (known.min(axis=0) - added).max())
-    if learned and max(beyond, stretches.max(initial=0)) > _FARTHEST:
+    if _outgrows(fitted, encoded, learner.measure(encoded, encoding.columns).width):
         return None
+    rows = encoded.rows(fitted.units, learner.device)
     if rows.noise.ndim > 1 or (rows.counted[:earlier] != fitted.rows.counted[:earlier]).any():
         fits = [Fit(fit.model, rows.merged) for fit in fitted.posterior.fits]
     elif len(new := earlier + np.flatnonzero(rows.counted[earlier:size])):
-        fits = [fit.extended(_observations(rows, new), rows.merged) for fit in fitted.posterior.fits]
+        further = Observations.unrepeated(rows.sites[new], rows.values[new], rows.noise[new])
+        fits = [fit.extended(further, rows.merged) for fit in fitted.posterior.fits]
     else:
         fits = list(fitted.posterior.fits)
     return replace(fitted, training=training, rows=rows, posterior=Posterior(fits))
 
 
-def _observations(rows: Rows, chosen: Indices) -> Observations:
-    return Observations(
-        rows.sites[chosen], rows.values[chosen], rows.noise[chosen], Repeats.none(len(chosen))
-    )
+def _outgrows(fitted: Fitted, encoded: Training, widths: Array) -> bool:
+    """Whether the features of all rows, whose ranges are `widths`, no longer suit the fitted models."""
+    before, earlier = fitted.units.width, len(fitted.training.y)
+    if widths[before == 0].any():
+        return True
+    stretches = widths[before > 0] / before[before > 0]
+    if not any(fit.model.learned_dof for fit in fitted.posterior.fits):
+        return not np.allclose(stretches, stretches[:1], rtol=1e-9)  # The ranges are part of the model.
+    known, added = fitted.rows.sites.points[:earlier], fitted.units.points(encoded.X[earlier:])
+    beyond = max((added - known.max(axis=0)).max(), (known.min(axis=0) - added).max())
+    return bool(max(beyond, stretches.max(initial=0)) > _FARTHEST)
 
 
 def _evidence(fitted: Fitted) -> float:
@@ -132,4 +129,4 @@ def _evidence(fitted: Fitted) -> float:
     assert bounds is not None
     gains = fitted.units.spread * bounds.slope(bounds.invert(fitted.training.y[counted]))
     jacobian = (counted.sum() - fit.solver.flat.rank) * np.log(gains).mean()
-    return float(fit.grid.nodes.log_likelihood.max() - fit.model.learned_dof - jacobian)
+    return float(fit.log_likelihood - fit.model.learned_dof - jacobian)

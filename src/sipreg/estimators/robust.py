@@ -33,16 +33,13 @@ def learn_robustly(learner: Learner, training: Training) -> Fitted:
     for _ in range(_MOST_TRIALS if len(training.y) <= _MOST_ROWS_FOR_TRIALS else 0):
         suspect = int(np.argmax(np.abs(verdict.errors) * (verdict.trust > 0)))
         trust = verdict.trust * (np.arange(len(training.y)) != suspect)
-        if (
-            np.count_nonzero(trust * (training.variances < np.inf)) < _FEWEST_ROWS_FOR_TRIALS
-            or not verdict.errors[suspect]
-        ):
+        left = np.count_nonzero(trust * (training.variances < np.inf))
+        if left < _FEWEST_ROWS_FOR_TRIALS or not verdict.errors[suspect]:
             break
         trial = learner.learn(replace(training, trust=trust))
-        if (
-            are_ordinary(trial, training.subset(np.array([suspect])), _GROSS)
-            or (second := _judge(trial)).trust[suspect]
-        ):
+        if are_ordinary(trial, training.subset(np.array([suspect])), _GROSS):
+            break
+        if (second := _judge(trial)).trust[suspect]:
             break
         fitted, verdict = _settle(learner, training, second.trust)
     return replace(

@@ -35,6 +35,8 @@ from sipreg.solvers.tiled import Tiles
 FORMAT = "sipreg model"
 VERSION = 2
 _HEADER = "model.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError)
+"""What reading a damaged file may raise."""
 
 
 @dataclass(frozen=True)
@@ -135,16 +137,7 @@ def read(path: str | PathLike[str]) -> SavedEstimator:
                     content = json.loads(text, object_hook=lambda entry: _decode(entry, archive))["content"]
                     return SavedEstimator(**vars(content))
                 version = header["version"] if header["format"] == FORMAT else None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            OSError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ):
+        except _DAMAGE:
             version = None
     if version is None:
         raise ValueError(f"{path} is not a sipreg model file, or it is damaged or cut short.")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from sipreg.arrays import EPSILON, Array, Indices
 from sipreg.data import Order, Rows, Sites
+from sipreg.data.noise import noise_among, variances_of, with_independent
 from sipreg.encoding import Columns
 from sipreg.inference import Scales
 from sipreg.linalg import Device
@@ -71,7 +71,7 @@ class Training:
 
     @property
     def variances(self) -> Array:
-        return self.noise if self.noise.ndim == 1 else self.noise.diagonal()
+        return variances_of(self.noise)
 
     @property
     def typical_variance(self) -> float:
@@ -83,15 +83,9 @@ class Training:
 
     def joined(self, new: "Training") -> "Training":
         if new.noise_known != self.noise_known:
-            raise ValueError(
-                f"The fitted rows' noise is {'known, so give' if self.noise_known else 'unknown, so leave out'} "
-                "the new rows' noise_std."
-            )
-        noise = (
-            np.append(self.noise, new.noise)
-            if self.noise.ndim == 1
-            else block_diag(self.noise, np.diag(new.noise))
-        )
+            advice = "known, so give" if self.noise_known else "unknown, so leave out"
+            raise ValueError(f"The fitted rows' noise is {advice} the new rows' noise_std.")
+        noise = with_independent(self.noise, new.noise)
         trust = None if self.trust is None else np.append(self.trust, np.ones(len(new.y)))
         return replace(
             self, X=np.vstack([self.X, new.X]), y=np.append(self.y, new.y), noise=noise, trust=trust
@@ -105,8 +99,7 @@ class Training:
 
     def subset(self, rows: Indices) -> "Training":
         """Of the values alone, at full trust."""
-        noise = self.noise[rows] if self.noise.ndim == 1 else self.noise[np.ix_(rows, rows)]
-        return Training(self.X[rows], self.y[rows], noise, self.noise_known)
+        return Training(self.X[rows], self.y[rows], noise_among(self.noise, rows), self.noise_known)
 
     def units(self, columns: Columns, *, isotropic: bool, robust: bool, level: float | None = None) -> Units:
         """Features span one unit: each of them, or if `isotropic` the widest. The target spans about two.
@@ -138,10 +131,11 @@ class Training:
         slopes, features = self.slopes, self.X.shape[1]
         unknown = [] if self.noise_known else [0]
         anchored = self.noise_known and self.variances[self.variances < np.inf].any()
-        if slopes is not None and slopes.variances is None:
-            unknown += (np.unique(slopes.features) + 1).tolist()
-        elif slopes is not None and slopes.variances is not None:
-            anchored = anchored or slopes.variances.any()
+        if slopes is not None:
+            if slopes.variances is None:
+                unknown += (np.unique(slopes.features) + 1).tolist()
+            else:
+                anchored = anchored or slopes.variances.any()
         if anchored:
             return Scales(noise=1.0), NoiseLevels(unknown, features, centre=-2.0)
         return Scales(noise=None if unknown else 0.0), NoiseLevels(unknown[1:], features, centre=2.0)
@@ -160,7 +154,7 @@ class Training:
         return Rows.link(
             Sites(np.vstack([points, units.points(slopes.points)]), orders),
             np.append(values, slopes.values * factors),
-            np.append(noise, variances) if noise.ndim == 1 else block_diag(noise, np.diag(variances)),
+            with_independent(noise, variances),
             device,
         )
 

@@ -28,7 +28,9 @@ from sipreg.solvers.tiled import Tiles
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
 _OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
-_EXACT_WIDENING = 1.8  # With no noise to absorb what the learned form misses, 95% bands on simulators cover 91%.
+_EXACT_WIDENING = (
+    1.8  # With no noise to absorb what the learned form misses, 95% bands on simulators cover 91%.
+)
 _LEAST_TRUE_NOISE = 0.05
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
 

@@ -22,9 +22,8 @@ def feature_importances(mean: Callable[[Query], Array], observations: Observatio
     rows = rows[np.argsort(np.square(rows).sum(axis=1))]
     # Each row meets values from all over the feature's range, and no two rows meet the same ones.
     offsets = (np.arange(len(rows)) * (np.sqrt(5) - 1) / 2) % 1
-    ranks = (
-        ((np.arange(_REPLACEMENTS)[:, None] + offsets) / _REPLACEMENTS * len(points)).astype(np.intp).ravel()
-    )
+    quantiles = (np.arange(_REPLACEMENTS)[:, None] + offsets).ravel() / _REPLACEMENTS
+    ranks = (quantiles * len(points)).astype(np.intp)
     before, effects = mean(Query(Sites(rows))), np.empty(owners.max() + 1)
     for feature, columns in enumerate(members(owners)):
         moved, values = np.tile(rows, (_REPLACEMENTS, 1)), points[:, columns]

@@ -33,13 +33,11 @@ def _pole_weights(fit: Fit) -> Array:
     if len(weights) == 1:
         return np.array([fit.scales.noise == 0 or fit.fits_exactly, fit.fits_exactly], float)
     low, high = fit.solver.log_ratio_range
-    ends = evaluate(
-        fit.solver, fit.scales, np.exp(np.clip([low - _FAR_OUT, high + _FAR_OUT], *fit.limits))
-    ).log_likelihood
+    far_out = np.clip([low - _FAR_OUT, high + _FAR_OUT], *fit.limits)
+    ends = evaluate(fit.solver, fit.scales, np.exp(far_out)).log_likelihood
     near = np.abs(nodes.log_likelihood - ends[:, None]) < _INDISTINGUISHABLE
-    if (
-        fit.limits[1] - fit.limits[0] < _FAR_OUT
-    ):  # A search that stopped on a slope has not reached that pole.
+    if fit.limits[1] - fit.limits[0] < _FAR_OUT:
+        # A search that stopped on a slope has not reached that pole.
         inner = evaluate(fit.solver, fit.scales, np.exp(np.add(fit.limits, [0.1, -0.1]))).log_likelihood
         near &= np.abs(inner - ends)[:, None] < 0.1
     unbroken = np.cumprod(near[0]), np.cumprod(near[1, ::-1])[::-1]

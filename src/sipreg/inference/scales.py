@@ -33,6 +33,10 @@ class Scales:
             return 0.0
         return None if self.amplitude is None or self.noise is None else (self.noise / self.amplitude) ** 2
 
+    def likely_ratio(self, log_guess: float | None) -> float:
+        """λ before it is integrated over: as fixed, or else as guessed, or else 1."""
+        return float(np.exp(log_guess or 0.0)) if self.fixed_ratio is None else self.fixed_ratio
+
     def amplitudes(self, ratios: Array, mean_squares: Array) -> Array:
         """τ² at these λ, from q/n if nothing else fixes it."""
         if self.amplitude is not None:

@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 
 from sipreg.arrays import TINY, Array
 from sipreg.data import Rows
+from sipreg.data.ties import dominant_value
 from sipreg.distributions import Mixture
 from sipreg.distributions.mixture import log_student_density
 from sipreg.inference.fit import Fit
@@ -25,6 +26,7 @@ _NORMAL = 1e9
 _DOFS = {_NORMAL: 0.0, 10.0: 1.5, 5.0: 1.5, 3.0: 1.5}  # With what each costs, in log likelihood.
 _GROSS_WIDTH = 8.0  # In robust standard deviations.
 _MOST_GROSS = 0.4
+_NORMAL_QUARTILE = 0.6745
 _MOST_ROWS, _STEPS = 5000, 25
 _ROUNDING = 1e-7  # Of the target's range. Smaller errors are never suspect.
 
@@ -43,17 +45,17 @@ def judge(fit: Fit, rows: Rows, variances: Array) -> Verdict:
     errors, squares = _held_out_errors(fit, rows, variances)
     judged = rows.sites.is_value & (variances > 0) & (variances < np.inf) & np.isfinite(squares)
     trust = np.ones(len(rows))
-    if judged.any():
-        # Where many rows share one value their errors are tiny, and any other value would seem gross.
-        step = _step_from_mode(rows.values[judged])
-        z = errors[judged] / np.sqrt(squares[judged] + max(step, _ROUNDING) ** 2)
-        z -= np.median(z)  # Outliers on one side pull the whole fit their way.
-        sample = np.sort(z)[:: 1 + len(z) // _MOST_ROWS]
-        spread = max(float(np.median(np.abs(sample))) / 0.6745, 3.0 if step else 0.05)
-        tails = max((_Tails(sample, dof, spread) for dof in _DOFS), key=lambda tails: tails.score)
-        trust[judged] = np.where(tails.gross(z) > 0.5, 0.0, tails.precisions(z).round(6))
-        return Verdict(trust, tails.dof if tails.dof < _NORMAL else np.inf, np.where(judged, errors, 0.0))
-    return Verdict(trust, np.inf, np.zeros(len(rows)))
+    if not judged.any():
+        return Verdict(trust, np.inf, np.zeros(len(rows)))
+    # Where many rows share one value their errors are tiny, and any other value would seem gross.
+    step = _step_from_mode(rows.values[judged])
+    z = errors[judged] / np.sqrt(squares[judged] + max(step, _ROUNDING) ** 2)
+    z -= np.median(z)  # Outliers on one side pull the whole fit their way.
+    sample = np.sort(z)[:: 1 + len(z) // _MOST_ROWS]
+    spread = max(float(np.median(np.abs(sample))) / _NORMAL_QUARTILE, 3.0 if step else 0.05)
+    tails = max((_Tails(sample, dof, spread) for dof in _DOFS), key=lambda tails: tails.score)
+    trust[judged] = np.where(tails.gross(z) > 0.5, 0.0, tails.precisions(z).round(6))
+    return Verdict(trust, tails.dof if tails.dof < _NORMAL else np.inf, np.where(judged, errors, 0.0))
 
 
 def at_full_trust(mixture: Mixture, fit: Fit, noise: Array, trust: Array) -> Mixture:
@@ -96,10 +98,10 @@ class _Tails:
 
 def _step_from_mode(values: Array) -> float:
     """The typical distance from a value that a third of the rows share, or 0 if there is none."""
-    distinct, counts = np.unique(values, return_counts=True)
-    distances = np.abs(values - distinct[counts.argmax()])
-    others = distances[distances > 0]
-    return float(np.median(others)) if len(others) > 1 and counts.max() > max(2, len(values) / 3) else 0.0
+    if (mode := dominant_value(values)) is None:
+        return 0.0
+    distances = np.abs(values[values != mode] - mode)
+    return float(np.median(distances)) if len(distances) > 1 else 0.0
 
 
 def _held_out_errors(fit: Fit, rows: Rows, variances: Array) -> tuple[Array, Array]:

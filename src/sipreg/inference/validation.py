@@ -43,12 +43,8 @@ def by_leverage(fit: Fit, rows: Rows, chosen: Indices, variances: Array) -> Mixt
     node, sites = fit.weights.argmax(), rows.sites[chosen]
     means, explained = (part[node] for part in fit.conditional.moments(Query(sites)))
     factors = fit.noise_factors(sites)
-    own = np.multiply(
-        fit.modal_ratio * factors,
-        rows.variances[chosen],
-        out=np.full(len(chosen), np.inf),
-        where=rows.variances[chosen] < np.inf,
-    )
+    own = rows.variances[chosen]
+    np.multiply(own, fit.modal_ratio * factors, out=own, where=own < np.inf)
     left = np.maximum(1 - explained / (own + TINY**0.5), 1e-3)
     locations = rows.values[chosen] - (rows.values[chosen] - means) / left
     squares = fit.amplitudes[node] * explained / left + fit.noise_variances[node] * factors * variances

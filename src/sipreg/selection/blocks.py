@@ -5,7 +5,6 @@ from scipy.spatial.distance import cdist
 
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Sites
-from sipreg.data.observations import Repeats
 
 _BLOCK_ROWS = 160
 _BLOCKS = 18
@@ -40,4 +39,4 @@ def cell_means(observations: Observations, side: float) -> Observations:
     values, *centroids = (
         np.bincount(cells, precisions * c) / totals for c in (observations.values, *points.T)
     )
-    return Observations(Sites(np.column_stack(centroids)), values, 1 / totals, Repeats.none(len(totals)))
+    return Observations.unrepeated(Sites(np.column_stack(centroids)), values, 1 / totals)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -22,13 +22,27 @@ from sipreg.solvers.dense import SplitSolver, require_dense_memory
 from sipreg.solvers.factored import rows_a_gpu_holds
 from sipreg.solvers.knots import choose_knots
 
+_LARGE_SOLVERS = ("filter", "vecchia", "lowrank")
+_MOST_DENSE_FOR_MAPS, _MOST_DENSE_FOR_TABLES, _MOST_TUNED_FOR_DENSE = 3000, 5000, 3000  # Rows.
+_MOST_SKEW = 0.3  # How far a series' median may lie from its middle, in ranges.
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
 _MOST_ELONGATION = 4.0  # Of the length scales.
 _NOISE_FIELD_COST = 10.0  # In log likelihood.
 _TESTED_ROWS = 2000
 _TESTED_NEIGHBOURS = 6
+_SIGNIFICANT = 4.0  # Standard errors.
 
 _log_likelihood = attrgetter("log_likelihood")
+
+
+class _Limits(NamedTuple):
+    """Of a low-rank model."""
+
+    tuned_rows: int
+    knots: int
+
+
+_FOR_MAPS, _FOR_TABLES, _FOR_SEASONS = _Limits(1000, 1000), _Limits(2000, 2000), _Limits(1000, 2000)
 
 
 def choose_fits(
@@ -42,49 +56,51 @@ def choose_fits(
 def _stationary_fits(
     prior: Prior, solver: str, observations: Observations, peers: Sequence[Fit]
 ) -> list[Fit]:
-    rows, features = observations.sites.points.shape
-    is_map = features <= MAP_FEATURES
-    most_dense, most_tuned, most_knots = (3000, 1000, 1000) if is_map else (5000, 2000, 2000)
     refusals = _refusals(prior, observations)
     if solver in refusals:
         raise ValueError(f"The {solver} solver {refusals[solver]}. Leave the solver at 'auto'.")
-    if solver == "auto" and (
-        rows <= most_dense or rows <= rows_a_gpu_holds(observations) or len(refusals) == 3
-    ):
-        solver = "dense"
-    if solver == "dense":
+    if solver == "dense" or (solver == "auto" and _suits_dense(observations, refusals)):
         require_dense_memory(observations)
-        return [
-            Fit(model, observations, _shared(model, observations, peers))
-            for model in prior.learn(observations, 3000)
-        ]
-    if prior.periods:
-        return [_seasonal_fit(prior, solver, observations, refusals)]
+        models = prior.learn(observations, _MOST_TUNED_FOR_DENSE)
+        return [Fit(model, observations, _shared(model, observations, peers)) for model in models]
+    return [(_seasonal_fit if prior.periods else _large_fit)(prior, solver, observations, refusals)]
 
+
+def _suits_dense(observations: Observations, refusals: dict[str, str]) -> bool:
+    rows, features = observations.sites.points.shape
+    most = _MOST_DENSE_FOR_MAPS if features <= MAP_FEATURES else _MOST_DENSE_FOR_TABLES
+    return rows <= most or rows <= rows_a_gpu_holds(observations) or refusals.keys() >= set(_LARGE_SOLVERS)
+
+
+def _large_fit(prior: Prior, solver: str, observations: Observations, refusals: dict[str, str]) -> Fit:
+    features = observations.sites.points.shape[1]
+    is_map = features <= MAP_FEATURES
     series = None
     if solver == "filter" or (solver == "auto" and "filter" not in refusals):
         series = fit_series(prior, observations)
         fixed = solver == "filter" or len(prior.filter_regularities) == 1 or series.fits_exactly
         if fixed or "lowrank" in refusals or not _is_skewed(observations):
-            return [series]
+            return series
 
     if solver == "vecchia" or "lowrank" in refusals:
-        return [_neighbour_fit(prior, observations)]
+        return _neighbour_fit(prior, observations)
 
-    model, enough = _low_rank_model(prior, observations, most_tuned, most_knots)
+    model, enough = _low_rank_model(prior, observations, _FOR_MAPS if is_map else _FOR_TABLES)
     low_rank = cache(lambda: Fit(model, observations))
     if series is not None:  # The filter has no warp.
-        return [max(series, low_rank(), key=_log_likelihood)]
+        return max(series, low_rank(), key=_log_likelihood)
     if solver == "lowrank" or "vecchia" in refusals or features > _MOST_NEIGHBOUR_FEATURES:
-        return [low_rank()]
+        return low_rank()
     if enough and not leaves_structure(low_rank(), low_rank().solver.observations):
-        return [low_rank()]
+        return low_rank()
     try:
-        fits = [_neighbour_fit(prior, observations), *([low_rank()] if enough or not is_map else [])]
+        neighbour = _neighbour_fit(prior, observations)
     except BreakdownError:
-        return [low_rank()]
+        return low_rank()
+    if is_map and not enough:
+        return neighbour
     # Their flat terms may differ, but in the solvers' units that moves only a few nats among thousands of rows.
-    return [max(fits, key=_log_likelihood)]
+    return max(neighbour, low_rank(), key=_log_likelihood)
 
 
 def _shared(model: Model, observations: Observations, peers: Sequence[Fit]) -> SplitSolver | None:
@@ -107,15 +123,16 @@ def _equal(first: Any, second: Any) -> bool:
     )
 
 
-def _low_rank_model(
-    prior: Prior, observations: Observations, most_rows: int, most_knots: int
-) -> tuple[Model, bool]:
+def _best_model(prior: Prior, observations: Observations, limits: _Limits) -> Model:
+    return max(prior.learn(observations, limits.tuned_rows), key=lambda model: model.share)
+
+
+def _low_rank_model(prior: Prior, observations: Observations, limits: _Limits) -> tuple[Model, bool]:
     """Also whether its knots are enough."""
-    model = max(prior.learn(observations, most_rows), key=lambda model: model.share)
-    ratio = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
-    knots, enough = choose_knots(
-        with_seasons(model.covariance, model.seasons), observations, most_knots, ratio
-    )
+    model = _best_model(prior, observations, limits)
+    ratio = model.scales.likely_ratio(model.log_ratio)
+    covariance = with_seasons(model.covariance, model.seasons)
+    knots, enough = choose_knots(covariance, observations, limits.knots, ratio)
     return replace(model, solver="lowrank", knots=knots, share=1.0), enough
 
 
@@ -127,9 +144,9 @@ def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusal
     order = ("filter", "vecchia") if len(prior.filter_regularities) == 1 else ("vecchia", "filter")
     others = [name for name in order if name not in refusals and solver in ("auto", name)]
     if solver in others or "lowrank" in refusals:
-        model = max(prior.learn(observations, 1000), key=lambda model: model.share)
+        model = _best_model(prior, observations, _FOR_SEASONS)
     else:
-        model, enough = _low_rank_model(prior, observations, 1000, 2000)
+        model, enough = _low_rank_model(prior, observations, _FOR_SEASONS)
         if not others or drifts(model) or observations.sites.points.shape[1] > _MOST_NEIGHBOUR_FEATURES:
             return Fit(model, observations)
         if enough and not leaves_structure(fit := Fit(model, observations), fit.solver.observations):
@@ -146,7 +163,8 @@ def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
     models = [model]
     if np.linalg.cond(model.covariance.scaled(np.eye(features))) > _MOST_ELONGATION:
         # Round blocks then miss the rows that are most alike. On a table, though, they may still do better.
-        models = [prior.learn_radial(observations, model.covariance), *models * (features > MAP_FEATURES)]
+        elongated = prior.learn_radial(observations, model.covariance)
+        models = [elongated] if features <= MAP_FEATURES else [elongated, model]
     fit = max((Fit(replace(model, solver="vecchia"), observations) for model in models), key=_log_likelihood)
     if fit.model.noise_field is not None and prior.varying == "auto" and features <= MAP_FEATURES:
         # Blocks of different scales lie in different places, so a field may only be making up for the law.
@@ -159,7 +177,7 @@ def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
 def _refusals(prior: Prior, observations: Observations) -> dict[str, str]:
     """Why each large solver that cannot take this problem cannot."""
     if observations.noise.ndim > 1:
-        return dict.fromkeys(("filter", "vecchia", "lowrank"), "cannot take noise_cov")
+        return dict.fromkeys(_LARGE_SOLVERS, "cannot take noise_cov")
     refusals = {}
     if observations.sites.points.shape[1] > 1 or not prior.filter_regularities:
         refusals["filter"] = "needs SIPRegressor with one feature and a regularity of 0.5, 1.5, 2.5 or 'auto'"
@@ -168,13 +186,13 @@ def _refusals(prior: Prior, observations: Observations) -> dict[str, str]:
     if not observations.noise.all():
         refusals["lowrank"] = "cannot take exact rows"
     if len(observations) < 3:
-        refusals = dict.fromkeys(("filter", "vecchia", "lowrank"), "needs at least 3 distinct rows")
+        refusals = dict.fromkeys(_LARGE_SOLVERS, "needs at least 3 distinct rows")
     return refusals
 
 
 def _is_skewed(observations: Observations) -> bool:
     x = observations.ascending[0]
-    return bool(abs((x[len(x) // 2] - x[0]) / (x[-1] - x[0]) - 0.5) > 0.3)
+    return bool(abs((x[len(x) // 2] - x[0]) / (x[-1] - x[0]) - 0.5) > _MOST_SKEW)
 
 
 def leaves_structure(fit: Fit, observations: Observations) -> bool:
@@ -186,4 +204,4 @@ def leaves_structure(fit: Fit, observations: Observations) -> bool:
     residuals = (residuals / np.sqrt(observations.noise[rows])).reshape(-1, _TESTED_NEIGHBOURS + 1)
     products = np.square(residuals.sum(axis=1)) - np.square(residuals).sum(axis=1)
     by_chance = np.sqrt(2 * (_TESTED_NEIGHBOURS + 1) * _TESTED_NEIGHBOURS) * np.square(residuals).mean()
-    return bool(products.mean() > 4 * min(products.std(), by_chance) / np.sqrt(len(products)))
+    return bool(products.mean() > _SIGNIFICANT * min(products.std(), by_chance) / np.sqrt(len(products)))

@@ -44,9 +44,8 @@ class LearnedMatrix:
         self._profile = covariance.radial.profile(self._squares.copy())
 
         left, right = covariance.low_rank(self._linear, self._profile[:size, size:], waves)
-        self._partners = np.ascontiguousarray(
-            right[:, 1 : features + 1].T
-        )  # What each column of z multiplies.
+        # What each column of z multiplies.
+        self._partners = np.ascontiguousarray(right[:, 1 : features + 1].T)
         self._amplitudes = np.exp(covariance.amplitude_slopes @ squashed)
         self.matrix = self._profile[:size, :size].copy()
         add_product(self.matrix, left, right.T)

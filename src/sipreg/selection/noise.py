@@ -68,20 +68,18 @@ class VaryingNoise(NoiseFamily):
             "noise_waves": Normal(np.zeros(features * len(self._spectrum)), 0.7 / features),
             "noise_seasons": Normal(np.zeros(2 * len(_HARMONICS) * len(self._patterns)), 0.4),
         }
-        self.optional = (
-            ("noise_waves", "noise_seasons"),
-            *([("noise_slope", "noise_slopes")] if optional else []),
-        )
+        cycles, slopes = ("noise_waves", "noise_seasons"), ("noise_slope", "noise_slopes")
+        self.optional = (cycles, slopes) if optional else (cycles,)
 
     def terms(self, sites: Sites) -> dict[str, Array]:
         squashed = self._layout.squashed(sites)
         waves = self._layout.fixed_warp.waves(squashed.T[None], len(self._spectrum))[0] * self._spectrum
+        harmonics = [pattern.harmonics(sites).T for pattern in self._patterns]
         return {
             "noise_slope": 2 * self._layout.direction[None] @ squashed,
             "noise_slopes": 2 * squashed,
             "noise_waves": 2 * waves.reshape(len(sites), -1).T,
-            "noise_seasons": 2
-            * np.vstack([waves[:, 0, :0].T, *(own.harmonics(sites).T for own in self._patterns)]),
+            "noise_seasons": 2 * np.vstack([np.empty((0, len(sites))), *harmonics]),
         }
 
     def field(self, values: Values) -> NoiseField | None:

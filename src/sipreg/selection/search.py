@@ -150,7 +150,7 @@ def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: boo
             break
 
     curvature = _curvature(slope, active, 0.0)
-    settled = 1 - np.square(curvature.whiten(np.eye(np.count_nonzero(active)))).sum(axis=1)
+    settled = 1 - np.square(curvature.whiten(np.eye(active.sum()))).sum(axis=1)
     learned_dof = float(settled[problem.ratio is None :].sum())  # λ is integrated over later.
     values = parameters.unpack(position.vector)
     return Optimum(

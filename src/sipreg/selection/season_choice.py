@@ -9,7 +9,7 @@ from sipreg.arrays import TINY, Array
 from sipreg.covariances.seasons import Fading, Pattern
 from sipreg.data import Observations
 from sipreg.inference import Fit, Model
-from sipreg.solvers import make_solver
+from sipreg.solvers import Solver, make_solver
 from sipreg.solvers.sampled import Smoother
 from sipreg.solvers.season_terms import FixedSeasons
 
@@ -22,7 +22,7 @@ _LEAST_NOISE_SHARE = 1e-4  # Of the greatest variance, for exact rows.
 def drifts(model: Model) -> bool:
     """Whether a pattern changes across the data by a notable share of the noise and the anomalies."""
     middle, end = np.zeros((1, 1)), np.full((1, 1), 0.5)
-    noise = np.exp(model.log_ratio or 0.0) if model.scales.fixed_ratio is None else model.scales.fixed_ratio
+    noise = model.scales.likely_ratio(model.log_ratio)
     for season in model.seasons:
         pattern, anomalies = season.pattern, season.anomalies.variance if season.anomalies else 0.0
         change = 1 - Fading(0, 1.0, pattern.length).block(middle, end).item()
@@ -41,22 +41,24 @@ def fit_with_fixed_seasons(
     pilot = Fit(replace(learned, seasons=steady), observations.sample(_SAMPLED_ROWS))
     first = _first_estimate(pilot, observations)
     trend = fit_trend(replace(observations, values=observations.values - first))
-    solver, node = trend.solver, trend.weights.argmax()
+    solver = _without_exact_rows(trend.solver)
+    ratio = max(trend.modal_ratio, np.exp(solver.log_ratio_range[0]))
+    amplitude = trend.amplitudes[trend.weights.argmax()] + TINY**0.25
+    factor = float(pilot.weights @ pilot.amplitudes) / amplitude
+    faintest = _FAINTEST_HARMONIC * ratio / len(observations)
+    patterns = [_scaled(own.pattern, factor, faintest) for own in steady]
+    seasons = FixedSeasons.estimate(patterns, solver, observations.values, ratio, amplitude)
+    trend = fit_trend(seasons.removed_from(observations))
+    return Fit(replace(trend.model, fixed_seasons=seasons), observations, trend.solver)
+
+
+def _without_exact_rows(solver: Solver) -> Smoother:
+    """They get a little noise."""
     if not (noise := solver.observations.noise).all():
         noisy = replace(solver.observations, noise=np.maximum(noise, _LEAST_NOISE_SHARE * noise.max() or 1.0))
         solver = make_solver(solver.name, solver.covariance, noisy, None)
     assert isinstance(solver, Smoother)
-    ratio, amplitude = (
-        max(trend.nodes.ratios[node], np.exp(solver.log_ratio_range[0])),
-        trend.amplitudes[node] + TINY**0.25,
-    )
-    factor = float(pilot.weights @ pilot.amplitudes) / amplitude
-    patterns = [
-        _scaled(own.pattern, factor, _FAINTEST_HARMONIC * ratio / len(observations)) for own in steady
-    ]
-    seasons = FixedSeasons.estimate(patterns, solver, observations.values, ratio, amplitude)
-    trend = fit_trend(seasons.removed_from(observations))
-    return Fit(replace(trend.model, fixed_seasons=seasons), observations, trend.solver)
+    return solver
 
 
 def _first_estimate(pilot: Fit, observations: Observations) -> Array:

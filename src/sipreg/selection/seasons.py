@@ -26,8 +26,12 @@ _LONGEST_ANOMALY = 1 / 8  # Of a period.
 _SWEEP_LENGTH = 2.0  # Ranges of the feature. So long a Matérn process is much like a cubic spline.
 _STEP = 1e-5
 _TERMS = {
-    **dict.fromkeys(("pattern", "overtones", "drift"), "pattern"),
-    **{"anomalies": "anomalies", "duration": "anomalies", "sweep": "sweep"},
+    "pattern": "pattern",
+    "overtones": "pattern",
+    "drift": "pattern",
+    "anomalies": "anomalies",
+    "duration": "anomalies",
+    "sweep": "sweep",
 }
 """The term that each parameter changes."""
 
@@ -41,15 +45,14 @@ class SeasonalFamily(Family):
         self._owners = np.repeat(np.arange(len(periods)), [len(own) for own in periods.values()])
         self._spacings = [_spacing(observations.sites.points[:, feature]) for feature in periods]
         each_period, each_feature = np.ones(len(self._owners)), np.ones(len(periods))
+        sweep = sweep or Normal.scalar(-np.inf, 0)
         self.priors = trend.priors | {
             "pattern": Normal(-2 * each_period, 6.0),
             "overtones": Normal(np.log(3) * each_period, 0.8),
             "drift": Normal(5.5 * each_feature, 2.0),
             "anomalies": Normal(-8 * each_feature, 5.0),
             "duration": Normal(0 * each_feature, 1.5),
-            "sweep": Normal(sweep.mean * each_feature, sweep.std)
-            if sweep
-            else Normal(-np.inf * each_feature, 0),
+            "sweep": Normal(sweep.mean * each_feature, sweep.std),
         }
 
     def covariance(self, values: Values) -> Covariance:
@@ -60,11 +63,11 @@ class SeasonalFamily(Family):
 
     def starts(self, rows: int) -> Sequence[Values]:
         """A gentle trend, with patterns from faint to dominant. A supple trend would take the season for its own."""
-        first, ones = self._trend.starts(rows)[0], np.ones(len(self._owners))
+        first = self._trend.starts(rows)[0]
         return [
-            first
-            | {
-                "pattern": size * ones,
+            {
+                **first,
+                "pattern": np.full(len(self._owners), size),
                 "anomalies": np.full(len(self._periods), size - 6),
                 RATIO: np.array([size + below]),
             }
@@ -81,13 +84,10 @@ class SeasonalFamily(Family):
 
         def differentiate(sensitivity: Array, alpha: Array) -> Derivatives:
             def row(name: str, place: int) -> Array:
-                index, term = (
-                    int(self._owners[place]) if name in ("pattern", "overtones") else place,
-                    _TERMS[name],
-                )
-                if term not in terms[index]:
+                index = int(self._owners[place]) if name in ("pattern", "overtones") else place
+                if (term := _TERMS[name]) not in terms[index]:
                     return np.zeros(len(alpha) + 1)
-                if name == term != "pattern":
+                if name in ("anomalies", "sweep"):  # A log variance, so ∂K is the term itself.
                     return along(terms[index][term], sensitivity, alpha)[0]
                 nudged = values | {name: values[name] + _STEP * np.eye(len(values[name]))[place]}
                 change = getattr(self.seasons(nudged)[index], term).matrix(sites, sites)
@@ -99,9 +99,8 @@ class SeasonalFamily(Family):
             }
             return rows | trend.differentiate(sensitivity, alpha)
 
-        return Expansion(
-            sum((matrix for own in terms for matrix in own.values()), trend.matrix), differentiate
-        )
+        total = sum((matrix for own in terms for matrix in own.values()), trend.matrix)
+        return Expansion(total, differentiate)
 
     def _season(self, values: Values, index: int, feature: int) -> Season:
         periods, own = np.array(self._periods[feature]), self._owners == index
@@ -109,10 +108,8 @@ class SeasonalFamily(Family):
         drift, anomalies, sweep = (
             float(np.exp(values[name][index])) for name in ("drift", "anomalies", "sweep")
         )
-        frequencies, shares = (
-            np.outer(2 * np.pi / periods, _HARMONICS),
-            sizes[:, None] * _HARMONICS ** -powers[:, None],
-        )
+        frequencies = np.outer(2 * np.pi / periods, _HARMONICS)
+        shares = sizes[:, None] * _HARMONICS ** -powers[:, None]
         shortest, longest = self._spacings[index], _LONGEST_ANOMALY * periods.max()
         duration = float(shortest * (longest / shortest) ** expit(values["duration"][index]))
         return Season(

@@ -11,8 +11,8 @@ from sipreg.covariances.charted import Charted
 from sipreg.covariances.noise import NoiseField
 from sipreg.covariances.seasons import Periods
 from sipreg.data import Observations, Query, Sites
-from sipreg.data.observations import Repeats
-from sipreg.inference import Fit, Model
+from sipreg.inference import Fit, Model, Scales
+from sipreg.inference.scales import evaluate
 from sipreg.selection.layout import Layout
 from sipreg.selection.noise import VaryingNoise
 from sipreg.selection.parameters import Parameters
@@ -32,8 +32,7 @@ def fit_series(prior: Prior, observations: Observations, charted: Charted | None
         prior.may_vary(observations)
         and (field := _noise_field(fit, prior.noise_periods, optional=prior.varying == "auto")) is not None
     ):
-        guess = float(np.log(fit.nodes.ratios) @ fit.weights)
-        return Fit(replace(fit.model, noise_field=field, log_ratio=guess), observations)
+        return Fit(replace(fit.model, noise_field=field, log_ratio=_mean_log_ratio(fit)), observations)
     return fit
 
 
@@ -63,22 +62,21 @@ def _same_width(fit: Fit, regularity: float) -> float | None:
         lgamma(2 * eta + 1) - (2 * eta + 1) * np.log(np.pi * fit.edf)
         for eta in (fit.model.covariance.smoothness, regularity)
     )
-    return float(np.log(fit.nodes.ratios) @ fit.weights + other - own)
+    return float(_mean_log_ratio(fit) + other - own)
+
+
+def _mean_log_ratio(fit: Fit) -> float:
+    return float(np.log(fit.nodes.ratios) @ fit.weights)
 
 
 def series_log_likelihood(fit: Fit) -> float:
     """Of the other rows given three of them, since likelihoods with different flat terms do not compare."""
     nodes, (x, y, variances) = fit.grid.nodes, fit.solver.observations.ascending
     peak, few = nodes.log_likelihood.argmax(), [0, len(x) // 2, -1]
-    solver = DenseSolver(
-        fit.model.covariance, Observations(Sites(x[few, None]), y[few], variances[few], Repeats.none(3))
-    )
-    log_det, quadratic, _, _ = solver.evidence(nodes.ratios[[peak]])
-    amplitude = nodes.amplitudes[peak]
-    return float(
-        nodes.log_likelihood[peak]
-        + (log_det[0] + solver.dof * np.log(2 * np.pi * amplitude) + quadratic[0] / amplitude) / 2
-    )
+    given = Observations.unrepeated(Sites(x[few, None]), y[few], variances[few])
+    scales = Scales(amplitude=float(np.sqrt(nodes.amplitudes[peak])))
+    of_given = evaluate(DenseSolver(fit.model.covariance, given), scales, nodes.ratios[[peak]])
+    return fit.log_likelihood - float(of_given.log_likelihood[0])
 
 
 def _noise_field(fit: Fit, periods: Periods, *, optional: bool) -> NoiseField | None:
@@ -86,15 +84,14 @@ def _noise_field(fit: Fit, periods: Periods, *, optional: bool) -> NoiseField | 
     x, y, variances = fit.solver.observations.ascending
     if fit.fits_exactly or fit.edf > len(x) / 2 or len(x) < _FEWEST_ROWS:
         return None
-    rows = np.unique(
-        (np.arange(_SAMPLED_ROWS) * _GOLDEN % 1 * len(x)).astype(np.intp)
-    )  # Out of step with any period.
+    places = np.arange(_SAMPLED_ROWS) * _GOLDEN % 1  # Out of step with any period.
+    rows = np.unique((places * len(x)).astype(np.intp))
     sites, y, variances, node = Sites(x[rows, None]), y[rows], variances[rows], fit.weights.argmax()
     means, explained = (part[node] for part in fit.conditional.moments(Query(sites)))
     noise = fit.nodes.ratios[node] * variances
     squares = (y - means) ** 2 / np.maximum(noise - explained, 1e-3 * noise)
 
-    layout = Layout(Observations(sites, y, variances, Repeats.none(len(y))), isotropic=False)
+    layout = Layout(Observations.unrepeated(sites, y, variances), isotropic=False)
     family = VaryingNoise(layout, periods, optional=False)
     parameters, by_name = Parameters(family.priors), family.terms(sites)
     terms = np.vstack([by_name[name] for name in parameters.free]) * parameters.stds[:, None]

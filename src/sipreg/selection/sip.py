@@ -21,6 +21,7 @@ from sipreg.selection.stretched import StretchedPowerLaw
 from sipreg.solvers.flat import FlatTerms
 
 _MOST_ROWS_WITHOUT_GUESS = 3000  # Of λ, which only the large solvers need.
+_ROWS_FOR_ONE_PARAMETER = 500
 _ROUNDING = 1e-10
 _SWEEP = Normal.scalar(7.0, 1.2)  # About as large as the radial part is across the whole range.
 _GEOMETRY = frozenset({"scales", "bends", "waves", "swell"})
@@ -47,10 +48,7 @@ class SIPPrior(Prior):
             if _is_linear(observations) and not self.periods:
                 return [Model(PowerLaw(1.5 if np.ptp(observations.values) else 0.5), self.scales)]
             layout = Layout(observations, isotropic=self.scaling == "none")
-            unwanted = _GEOMETRY if self.scaling != "auto" else {"swell"} if observations.coarse else set()
-            if self.periods and features == 1:  # A warp of time would run on into every forecast.
-                unwanted = {*unwanted, "bends"}
-            family = AutomaticFamily(layout, INGREDIENTS - unwanted)
+            family = AutomaticFamily(layout, self._ingredients(observations))
         elif self.scaling == "auto" and features > 1:
             family = StretchedPowerLaw(self.regularity, features)
         elif (
@@ -61,13 +59,22 @@ class SIPPrior(Prior):
             return [Model(PowerLaw(self.regularity), self.scales)]
         family = self.with_seasons(family, observations, _SWEEP if self.regularity is None else None)
         problem = Problem(family, self.noise(observations, layout), self.scales, observations)
-        return [learn(problem, observations, most_rows if len(problem.parameters) > 1 else 500).model()]
+        rows = most_rows if len(problem.parameters) > 1 else _ROWS_FOR_ONE_PARAMETER
+        return [learn(problem, observations, rows).model()]
 
     def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
         noise, anisotropic = self.noise(observations), self.scaling == "auto"
         return learn_map(
             self.regularity, noise, self.scales, observations, anisotropic=anisotropic, metric=metric
         )
+
+    def _ingredients(self, observations: Observations) -> frozenset[str]:
+        if self.scaling != "auto":
+            return INGREDIENTS - _GEOMETRY
+        ingredients = INGREDIENTS - {"swell"} if observations.coarse else INGREDIENTS
+        if self.periods and observations.sites.points.shape[1] == 1:
+            return ingredients - {"bends"}  # A warp of time would run on into every forecast.
+        return ingredients
 
 
 def _is_linear(observations: Observations) -> bool:
@@ -79,10 +86,8 @@ def _is_linear(observations: Observations) -> bool:
 
 
 def _on_plane(observations: Observations) -> bool:
-    basis, values = (
-        orthonormal_basis(FlatTerms(PowerLaw(1.5), observations.sites).at_data),
-        observations.values,
-    )
+    basis = orthonormal_basis(FlatTerms(PowerLaw(1.5), observations.sites).at_data)
+    values = observations.values
     return (
         len(values) >= basis.shape[1] + FEWEST_DOF_FOR_EXACTNESS
         and np.abs(values - basis @ (values @ basis)).max() < _ROUNDING

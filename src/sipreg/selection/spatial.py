@@ -86,10 +86,8 @@ def _cell_side(optimum: Optimum, distance: float, observations: Observations) ->
     noise, widths = observations.noise, np.ptp(observations.sites.points, axis=0)
     if RATIO not in optimum.values or noise.ndim > 1 or not noise.all() or not widths.all():
         return None
-    power, spacing = (
-        2 * optimum.model().covariance.smoothness,
-        (widths.prod() / len(noise)) ** (1 / len(widths)),
-    )
+    power = 2 * optimum.model().covariance.smoothness
+    spacing = (widths.prod() / len(noise)) ** (1 / len(widths))
     excess = np.exp(optimum.values[RATIO][0]) * np.median(noise) / (2 * (spacing / distance) ** power)
     rows = min(excess ** (len(widths) / (len(widths) + power)), len(noise) / _FEWEST_CELLS)
     usable = rows >= _LEAST_PER_CELL and observations.sites.orders is None

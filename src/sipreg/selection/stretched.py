@@ -74,15 +74,13 @@ class MaternFamily(Stretched):
         """`learned` may name the common "length", each feature's own "lengths", and the "variance"."""
         self._template, features = template, len(template.length_scales)
         typical = np.log(_TYPICAL_LENGTH * np.sqrt(features))
-        self.priors = {
-            "length": Normal.scalar(typical, _COMMON_LENGTH_STD)
-            if "length" in learned
-            else Normal.scalar(0, 0),
-            "lengths": Normal(
-                np.zeros(features), FEATURE_SCALE_STD * ("lengths" in learned and features > 1)
-            ),
-            **({"variance": Normal.scalar(0, _LOG_VARIANCE_STD)} if "variance" in learned else {}),
-        }
+        self.priors = {"length": Normal.scalar(0, 0), "lengths": Normal(np.zeros(features), 0)}
+        if "length" in learned:
+            self.priors["length"] = Normal.scalar(typical, _COMMON_LENGTH_STD)
+        if "lengths" in learned and features > 1:
+            self.priors["lengths"] = Normal(np.zeros(features), FEATURE_SCALE_STD)
+        if "variance" in learned:
+            self.priors["variance"] = Normal.scalar(0, _LOG_VARIANCE_STD)
 
     def covariance(self, values: Values) -> Matern:
         lengths = self._template.length_scales * np.exp(values["length"] + values["lengths"])

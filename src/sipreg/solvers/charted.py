@@ -26,7 +26,7 @@ class ChartedSolver(Smoother):
         self._chart = covariance.chart
         sites = Sites(self._chart(observations.sites.points))
         if self._chart.folded:
-            vars(sites)["ascending"] = observations.sites.ascending
+            sites = sites.known_to_sort_by(observations.sites.ascending)
         inner = make(covariance.radial, replace(observations, sites=sites))
         assert isinstance(inner, Smoother)
         self._inner = inner

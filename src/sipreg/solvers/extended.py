@@ -23,8 +23,8 @@ def extend(solver: Solver, new: Observations) -> "ExtendedSolver | None":
     """None where the rows cannot be appended, or it is better to solve again, as it is on a device."""
     if not isinstance(solver, DenseSolver | ExtendedSolver) or solver.flat_fits or solver.device:
         return None
-    core, whole = solver if isinstance(solver, DenseSolver) else solver.core, solver.observations.joined(new)
-    unbounded = solver.flat.at(Query(new.sites))[1]
+    core = solver if isinstance(solver, DenseSolver) else solver.core
+    whole, unbounded = solver.observations.joined(new), solver.flat.at(Query(new.sites))[1]
     if (
         len(whole) > (1 + _MOST_APPENDED_SHARE) * len(core.observations)
         or not can_whiten(whole.noise)
@@ -44,12 +44,8 @@ class ExtendedSolver(SampledSolver, RotatedSolver):
     """(m, 1): of the appended rows."""
 
     def __init__(self, core: DenseSolver, earlier: RotatedSolver, observations: Observations) -> None:
-        self.core, self.observations, size, rank = (
-            core,
-            observations,
-            len(earlier.observations),
-            core.flat.rank,
-        )
+        self.core, self.observations = core, observations
+        size, rank = len(earlier.observations), core.flat.rank
         self.covariance, self.flat, self.flat_fits = core.covariance, core.flat, False
         self.dof, self.noise_unit, self.rounding = len(observations) - rank, core.noise_unit, core.rounding
         self.head_noise, self.beside_noise = core.head_noise, None
@@ -88,9 +84,8 @@ class ExtendedSolver(SampledSolver, RotatedSolver):
     def terms(self, ratios: Array) -> tuple[Array, Array]:
         log_det, quadratic = self.pencil.terms(ratios / self.noise_unit, self.tail_values)
         growth = np.abs(self.core.flat_inverse.diagonal() / self.flat_inverse.diagonal())
-        return log_det + self.core.log_det_offset + 2 * (
-            np.log(growth).sum() - np.log(self._scales).sum()
-        ), quadratic
+        change = 2 * (np.log(growth).sum() - np.log(self._scales).sum())
+        return log_det + self.core.log_det_offset + change, quadratic
 
     def rotate(self, columns: Array) -> tuple[Array, Array]:
         size, rank = len(self.core.observations), self.flat.rank
@@ -101,6 +96,5 @@ class ExtendedSolver(SampledSolver, RotatedSolver):
     def rotate_back(self, head: Array, tail: Array) -> Array:
         rank = self.flat.rank
         mixed = matmul(self._mixing.T, np.vstack([head, tail[self.core.dof :]]))
-        return np.vstack(
-            [self.core.rotate_back(mixed[:rank], tail[: self.core.dof]), self._scales * mixed[rank:]]
-        )
+        earlier = self.core.rotate_back(mixed[:rank], tail[: self.core.dof])
+        return np.vstack([earlier, self._scales * mixed[rank:]])

@@ -61,11 +61,8 @@ class Summation:
     def over(self, observations: Observations, repeats: Repeats) -> Sums:
         """The `repeats` count as rows that are all noise."""
         size, count, rank = len(observations), self.knots.count, self.flat.rank
-        gram, cross, corner = (
-            np.zeros((count, count)),
-            np.zeros((count, rank + 1)),
-            np.zeros((rank + 1, rank + 1)),
-        )
+        gram, cross = np.zeros((count, count)), np.zeros((count, rank + 1))
+        corner = np.zeros((rank + 1, rank + 1))
         for rows in self.knots.blocks(size) if size else ():
             query, scales = Query(observations.sites[rows]), observations.noise[rows] ** -0.5
             features, pin_weights, _ = self.knots.features(query, self.flat.at(query)[0])

@@ -15,7 +15,6 @@ from sipreg import progress
 from sipreg.arrays import Array, Indices
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
-from sipreg.data.observations import Repeats
 from sipreg.data.tiling import Tiling
 from sipreg.solvers.contract import Conditional, Evidence, Solver, require_joint_memory
 
@@ -42,7 +41,7 @@ def from_table(table: Array) -> Observations:
     points, values, noise = (
         np.ascontiguousarray(part) for part in (table[:, :-2], table[:, -2], table[:, -1])
     )
-    return Observations(Sites(points), values, noise, Repeats.none(len(table)))
+    return Observations.unrepeated(Sites(points), values, noise)
 
 
 class TiledSolver(Solver):
@@ -95,9 +94,8 @@ class TiledConditional(Conditional):
             part, places, factors = _part(query, rows, amplitudes)
             own_means, own_variances = tile.moments(part)
             if query.weights is not None:
-                own_means = np.array(
-                    [tile.mean(_part(query, rows, amplitudes**2)[0], one) for one in np.eye(len(means))]
-                )
+                blended = _part(query, rows, amplitudes**2)[0]
+                own_means = np.array([tile.mean(blended, one) for one in np.eye(len(means))])
             means[:, places] += factors**2 * own_means
             variances[:, places] += factors**2 * own_variances
         return means, variances
@@ -128,8 +126,5 @@ def _part(query: Query, rows: Indices, amplitudes: Array) -> tuple[Query, Indice
     """A tile's query, the quantities that it adds to, and the factors on its deviations."""
     if query.weights is None:
         return Query(query.sites[rows]), rows, amplitudes
-    return (
-        Query(query.sites[rows], query.weights[:, rows] * amplitudes),
-        np.arange(len(query)),
-        np.ones(len(query)),
-    )
+    part = Query(query.sites[rows], query.weights[:, rows] * amplitudes)
+    return part, np.arange(len(query)), np.ones(len(query))

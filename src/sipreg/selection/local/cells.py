@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 from sipreg.arrays import Array
 from sipreg.covariances.chart import Lens
 from sipreg.data import Observations, Sites
-from sipreg.data.observations import Repeats
 from sipreg.inference import Fit
 
 _NEIGHBOURS = 7
@@ -25,6 +24,38 @@ class Spot(NamedTuple):
     widths: Array
 
 
+class _Cell(NamedTuple):
+    """In a heap, the most urgent to halve comes first."""
+
+    calm: float
+    serial: int
+    """Breaks ties."""
+    table: Array
+    """(5 + D, rows): their weights, needs, precisions and quiet precisions, then their points and values."""
+    mean: Array
+    """(D + 1,): of its points and values."""
+    variance: float
+
+    @classmethod
+    def of(cls, table: Array, serial: int) -> "_Cell":
+        (weights, needs), precisions, rows = table[:2], table[2:4], table[4:]
+        mean, size = np.einsum("dn,n->d", rows, weights) / weights.sum(), len(weights)
+        excesses = np.zeros(2)
+        if size > len(rows):
+            squares = np.einsum("kn,n->k", precisions, _off_plane(rows - mean[:, None], weights) ** 2)
+            excesses = np.maximum(squares - size - 3 * np.sqrt(2 * size), 0)
+        urgency = np.inf if size > 1 and needs.sum() > 1 else excesses[1] + np.log(size)
+        return cls(-urgency, serial, table, mean, (1 + _BIAS * excesses[0]) / weights.sum())
+
+    def halves(self) -> tuple[Array, Array]:
+        """The tables on either side of the middle of its longest edge."""
+        points = self.table[4:-1]
+        lows, highs = points.min(axis=1), points.max(axis=1)
+        axis = int((highs - lows).argmax())
+        low = points[axis] <= (lows[axis] + highs[axis]) / 2
+        return self.table.compress(low, axis=1), self.table.compress(~low, axis=1)
+
+
 def summarise(
     observations: Observations, noise: Array, budget: int, spots: Sequence[Spot | Lens]
 ) -> Observations:
@@ -35,7 +66,7 @@ def summarise(
     """
     if len(observations) <= budget:
         return replace(observations, device=None)
-    points, weights, ties = observations.sites.points, 1 / observations.noise, count()
+    points, weights, serials = observations.sites.points, 1 / observations.noise, count()
     needs = np.full(len(noise), 1 / len(noise))
     for spot in spots:
         nearness = np.square(1 / (1 + np.square((points - spot.centre) / spot.widths).sum(axis=1)))
@@ -44,32 +75,20 @@ def summarise(
     # Loud noise may be unresolved detail, so it does not excuse a cell from being halved.
     quiet = np.minimum(noise, np.median(noise * weights) / weights)
 
-    def cell(table: Array) -> tuple[float, int, Array, Array, float]:
-        """Its urgency, negated; a tie-breaker; its table; the mean of its points and values; and its variance."""
-        (shares, need), precisions, rows = table[:2], table[2:4], table[4:]
-        mean, size, excesses = np.einsum("dn,n->d", rows, shares) / shares.sum(), len(shares), np.zeros(2)
-        if size > len(rows):
-            rows = rows - mean[:, None]
-            gram = np.einsum("dn,en->de", rows * shares, rows)
-            errors = np.einsum(
-                "d,dn->n", np.append(np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1])[0], -1), rows
-            )
-            excesses = np.maximum(
-                np.einsum("kn,n->k", precisions, errors**2) - size - 3 * np.sqrt(2 * size), 0
-            )
-        urgency = np.inf if size > 1 and need.sum() > 1 else excesses[1] + np.log(size)
-        return -urgency, next(ties), table, mean, (1 + _BIAS * excesses[0]) / shares.sum()
-
-    cells = [cell(np.array([weights, needs, 1 / noise, 1 / quiet, *points.T, observations.values]))]
+    table = np.array([weights, needs, 1 / noise, 1 / quiet, *points.T, observations.values])
+    cells = [_Cell.of(table, next(serials))]
     while len(cells) < budget:
-        table = heapq.heappop(cells)[2]
-        lows, highs = table[4:-1].min(axis=1), table[4:-1].max(axis=1)
-        axis = int((highs - lows).argmax())
-        low = table[4 + axis] <= (lows[axis] + highs[axis]) / 2
-        for half in (low, ~low):
-            heapq.heappush(cells, cell(table.compress(half, axis=1)))
-    means, variances = np.array([cell[3] for cell in cells]), np.array([cell[4] for cell in cells])
-    return Observations(Sites(means[:, :-1].copy()), means[:, -1].copy(), variances, Repeats.none(budget))
+        for half in heapq.heappop(cells).halves():
+            heapq.heappush(cells, _Cell.of(half, next(serials)))
+    means, variances = np.array([cell.mean for cell in cells]), np.array([cell.variance for cell in cells])
+    return Observations.unrepeated(Sites(means[:, :-1].copy()), means[:, -1].copy(), variances)
+
+
+def _off_plane(centred: Array, weights: Array) -> Array:
+    """The errors of the best plane through (D + 1, rows) points and values."""
+    gram = np.einsum("dn,en->de", centred * weights, centred)
+    slopes = np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1])[0]
+    return np.einsum("d,dn->n", np.append(slopes, -1), centred)
 
 
 def without_outliers(cells: Observations) -> Observations:

@@ -22,6 +22,7 @@ from sipreg.selection.series import fit_series, series_log_likelihood
 from sipreg.solvers.knots import choose_knots
 
 _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
+_ROWS_TO_COUNT_LEVELS = 997
 _CELLS = (300, 500)  # By the number of features.
 # In log likelihood: that of any chart, and of each detail by the number of features. A learned parameter adds 1.
 _CHART_COST, _DETAIL_COSTS = 5.5, (5.5, 8.5)
@@ -63,6 +64,7 @@ def with_local_scale(prior: Prior, solver: str, stationary: Fit, observations: O
 
 def _is_eligible(fit: Fit, observations: Observations) -> bool:
     points, noise = observations.sites.points, observations.noise
+    sample = points[:: 1 + len(points) // _ROWS_TO_COUNT_LEVELS]
     return (
         points.shape[1] <= len(_CELLS)
         and len(points) >= _FEWEST_ROWS
@@ -73,7 +75,7 @@ def _is_eligible(fit: Fit, observations: Observations) -> bool:
         # The noise of counts varies, unmodelled, and would pass for detail.
         and not (observations.coarse and fit.edf < len(points) / 2)
         and fit.model.fixed_seasons is None  # Else the trend had its turn.
-        and all(len(np.unique(column)) >= _FEWEST_LEVELS for column in points[:: 1 + len(points) // 997].T)
+        and all(len(np.unique(column)) >= _FEWEST_LEVELS for column in sample.T)
     )
 
 
@@ -94,7 +96,7 @@ def _solve(
     if stationary.model.solver == "filter":
         return fit_series(prior, observations, _folded(charted, observations))
     if solver != "vecchia":
-        covariance, ratio = with_seasons(model.covariance, model.seasons), np.exp(model.log_ratio or 0.0)
+        covariance, ratio = with_seasons(charted, model.seasons), model.scales.likely_ratio(model.log_ratio)
         knots, enough = choose_knots(covariance, observations, _MOST_KNOTS, ratio, cells.sites)
         if enough or solver == "lowrank" or model.seasons or observations.sites.points.shape[1] == 1:
             return Fit(replace(model, solver="lowrank", knots=knots), observations)

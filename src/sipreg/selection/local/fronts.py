@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit, logsumexp, ndtr
 
 from sipreg.arrays import TINY, Array
-from sipreg.covariances.chart import Front
+from sipreg.covariances.chart import Front, normal_density
 from sipreg.data import Observations
 from sipreg.linalg import matmul
 from sipreg.selection.local.details import curve_terms
@@ -109,13 +109,12 @@ def settle_curve(front: Front, basis: Array, known: Array, rows: FrontRows, cell
         if blur < selected / 2:
             near, selected = rows.near(replace(front, surface=surface), _NEAR * blur), blur
             terms, levels = matmul(basis, curve_terms(near.points)), near.levels
-        p, density = ndtr(levels / blur), _normal(levels / blur) + TINY
+        p, density = ndtr(levels / blur), normal_density(levels / blur) + TINY
         errors, spread = near.rises - near.jumps * p, near.jumps**2 * p * (1 - p)
         variances = np.maximum(near.noise + share * spread, errors**2 / _WRONG_SIDE)
         slopes = near.jumps * density / blur
-        step, covariance = _regress(
-            precision, pull, terms, slopes**2 / variances, slopes * errors / variances
-        )
+        weights = slopes**2 / variances
+        step, covariance = _regress(precision, pull, terms, weights, slopes * errors / variances)
         step *= min(0.7, blur / (_along(density, (step @ terms) ** 2) + TINY))
         pull, levels = pull - precision @ step, levels + step @ terms
         surface = surface + (step @ basis).reshape(surface.shape)
@@ -128,9 +127,7 @@ def settle_curve(front: Front, basis: Array, known: Array, rows: FrontRows, cell
 
     width, further = blur * np.sqrt(1 - share), np.sqrt(max(share * blur**2 - doubt**2, 0.0))
     if blur < _SHARP * doubt:
-        step, covariance = _propagate(
-            precision, pull, terms, near._replace(levels=levels), slopes**2 / variances
-        )
+        step, covariance = _propagate(precision, pull, terms, near._replace(levels=levels), weights)
         surface, width, further = surface + (step @ basis).reshape(surface.shape), 0.0, 0.0
     normals = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(basis) + 1))
     draws = _WIDENING * normals[:, 1:] @ np.linalg.cholesky(covariance).T
@@ -159,7 +156,7 @@ def _propagate(
         others = variances / np.maximum(1 - variances * weights, 1e-3)  # Given the other rows alone.
         moves = others * (step @ terms / variances - pulls)
         z = (near.levels + moves) / np.sqrt(others)
-        ratios = (2 * above - 1) * _normal(z) / (1 - above + (2 * above - 1) * ndtr(z))
+        ratios = (2 * above - 1) * normal_density(z) / (1 - above + (2 * above - 1) * ndtr(z))
         shrinkage = np.clip(ratios * (z + ratios), 0.0, 0.99)
         new = shrinkage / (1 - shrinkage) / others
         pulls += _DAMPING * (new * moves + ratios / np.sqrt(others) / (1 - shrinkage) - pulls)
@@ -177,10 +174,6 @@ def _regress(
 
 def _variances(covariance: Array, terms: Array) -> Array:
     return np.einsum("pn,pn->n", matmul(covariance, terms), terms)
-
-
-def _normal(z: Array) -> Array:
-    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
 
 def _along(density: Array, squares: Array) -> float:

@@ -59,7 +59,7 @@ def _end_lenses(observations: Observations) -> list[MovingLens]:
     """Just beyond an end of the range near which the values change far more quickly than near the other."""
     squares = np.square(np.diff(observations.ascending[1]))
     first, _, last = (np.quantile(part, 0.75) for part in np.array_split(squares, 3))
-    sides = [-1.0] * bool(first > _QUICKER * last) + [1.0] * bool(last > _QUICKER * first)
+    sides = [side for side, own, other in ((-1, first, last), (1, last, first)) if own > _QUICKER * other]
     return [MovingLens(np.array([0.52 * side]), 0.05) for side in sides]
 
 

@@ -81,10 +81,8 @@ def _settle_front(found: Trial, index: int, rows: FrontRows, cells: Array) -> Fr
     if (front := detail.at(values)).surface.ndim == 1:
         return settle_step(front, rows)
     used = [name for name in detail.bases if name == "place" or values[name].any()]
-    basis, known = (
-        np.vstack([detail.bases[name] for name in used]),
-        np.hstack([values[name] for name in used]),
-    )
+    basis = np.vstack([detail.bases[name] for name in used])
+    known = np.hstack([values[name] for name in used])
     return settle_curve(front, basis, known, rows, cells)
 
 
