@@ -159,3 +159,8 @@ def test_the_summary_places_a_step():
     x = np.linspace(10, 60, 201)
     model = SIPRegressor().fit(x[:, None], (x > 30.1) + np.random.default_rng(0).normal(0, 0.1, 201))
     assert "1 step(s) (at 30.1" in model.summary()
+    X = np.random.default_rng(0).random((200, 2))
+    assert (
+        "1 step(s)"
+        in SIPRegressor().fit(X, (X.sum(axis=1) > 1) + np.random.default_rng(1).normal(0, 0.1, 200)).summary()
+    )

@@ -99,6 +99,15 @@ def test_tiles_match_the_fit_on_one_machine(tiled):
     assert_allclose(tiled.predictive(QUERIES).std, whole.predictive(QUERIES).std, rtol=0.08)
 
 
+def test_tiles_are_checked_on_rows_that_they_have_not_seen(client):
+    X, _ = table(rough)
+    model = SIPRegressor(noise=0).fit(*in_parts(X, rough(X)))
+    rows, held_out = model.validation()
+    assert np.sqrt(np.mean((held_out.mean - model.y_train_[rows]) ** 2)) == pytest.approx(
+        error(model, rough), rel=0.15
+    )
+
+
 def test_no_seam_shows(tiled):
     line = np.column_stack([np.linspace(0.3, 0.7, 4000), np.linspace(0.35, 0.66, 4000)])
     f = tiled.posterior(line)

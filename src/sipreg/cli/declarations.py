@@ -24,9 +24,8 @@ def declared_parameters(
 
     table, parameters = training.table, dict[str, Any]()
     categories = [feature("--categorical", column) for column in listed_columns(table, categorical)]
-    categories += training.features.select(
-        pl.col(pl.String)
-    ).columns  # Or the library would judge them again.
+    # Or the library would judge them again.
+    categories += training.features.select(pl.col(pl.String)).columns
     if categories:
         parameters["categorical"] = [*dict.fromkeys(categories)]
     if coordinates is not None:

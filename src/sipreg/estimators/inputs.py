@@ -24,9 +24,8 @@ def is_partitioned(X: Any) -> bool:
 def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
     """X as an (N, D) float array if it holds only numbers, or else as cells. With `reset`, record its columns."""
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
-    if plain and "feature_names_in_" not in vars(
-        estimator
-    ):  # scikit-learn's checks cost more than a small fit.
+    # scikit-learn's checks cost more than a small fit.
+    if plain and "feature_names_in_" not in vars(estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
@@ -38,9 +37,8 @@ def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
             "Expected a 2-dimensional container as X. Reshape your data: for one feature, use X.to_frame()."
         )
     if not (columns := cells.split(X)) or not len(columns[0].values):
-        return validate_data(
-            estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False
-        )  # It explains.
+        # It is no table, and scikit-learn says why.
+        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     return columns
 

@@ -257,9 +257,8 @@ class MaternRegressor(ProcessRegressor):
         )
         if isinstance(self.length_scale, str):
             return units
-        return replace(
-            units, width=np.ones(len(units.width))
-        )  # Given lengths give a constant column a scale.
+        # Given lengths give a constant column a scale.
+        return replace(units, width=np.ones(len(units.width)))
 
     def _prior(
         self, observations: Observations, training: Training, units: Units, columns: Columns

@@ -146,9 +146,10 @@ class SIPRegressor(ProcessRegressor):
 
     def _details(self, chart: Chart) -> str:
         steps, units = [front for front in chart.fronts if front.deviations is not None], self._fitted.units
-        places = sorted(units.centre[0] - units.lengths[0] * front.surface[0] for front in steps)
-        plain = len(units.width) == 1 and not self.date_features_
-        where = f" (at {', '.join(f'{place:.4g}' for place in places)})" * bool(steps and plain)
+        where = ""
+        if steps and len(units.width) == 1 and not self.date_features_:
+            places = sorted(units.centre[0] - units.lengths[0] * front.surface[0] for front in steps)
+            where = f" (at {', '.join(f'{place:.4g}' for place in places)})"
         others = len(chart.lenses) + len(chart.fronts) - len(steps)
         counts = {f"step(s){where}": len(steps), "region(s) of finer detail": others}
         return ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)

@@ -131,7 +131,7 @@ class SplineSpace:
         if len(fit.grid.weights) == 1:
             return float(fit.nodes.ratios[0])
         low, high = self._solver.log_ratio_range
-        typical = float(np.log(fit.nodes.ratios) @ fit.weights)
+        typical = fit.mean_log_ratio
         grid = np.arange(min(low, typical) - _SEARCH_MARGIN, high + _SEARCH_MARGIN, 0.1)
         rising = self._drift(grid) > 0
         rests = np.flatnonzero(rising[:-1] & ~rising[1:])

@@ -122,6 +122,10 @@ class Fit:
         return self._with_fixed_seasons(self.solver.condition(self.nodes.ratios))
 
     @property
+    def mean_log_ratio(self) -> float:
+        return float(np.log(self.nodes.ratios) @ self.weights)
+
+    @property
     def modal_ratio(self) -> float:
         return float(self.nodes.ratios[self.weights.argmax()])
 
@@ -174,6 +178,10 @@ class Fit:
     def too_few_to_trust(self) -> bool:
         """A few rows can agree exactly by chance, and then say nothing about the size of the noise."""
         return self.scales == Scales() and self.fits_exactly and self.dof < FEWEST_DOF_FOR_EXACTNESS
+
+    def noise_variance(self, sites: Sites) -> Array:
+        """(M,): the squared scale of the noise where S = 1."""
+        return (self.weights @ self.noise_variances) * self.noise_factors(sites)
 
     def noise_factors(self, sites: Sites) -> Array:
         field = self.model.noise_field

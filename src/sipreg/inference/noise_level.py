@@ -13,7 +13,7 @@ from sipreg.inference.scales import evaluate
 
 _INDISTINGUISHABLE = 2.0  # A difference in log likelihood.
 _FAR_OUT = 30.0  # In log λ, beyond every eigenvalue.
-_GRID_POINTS = 400
+_GRID_POINTS = 200
 _TAIL = 1e-7
 
 
@@ -62,6 +62,7 @@ def noise_distribution(posterior: Posterior, site: Sites, unit: float) -> Any:
 
     likely = weights > _TAIL / len(weights)
     least, most = ((rates / gammainccinv(shapes, tail))[likely] for tail in (_TAIL, 1 - _TAIL))
-    edges = np.geomspace(least.min(), most.max(), 5 * _GRID_POINTS)
-    masses = np.diff((weights * gammaincc(shapes, rates / edges)).sum(axis=0))
+    edges = np.geomspace(least.min(), most.max(), 2 * _GRID_POINTS)
+    kept = likely[:, 0]
+    masses = np.diff((weights[kept] * gammaincc(shapes[kept], rates[kept] / edges)).sum(axis=0))
     return rv_histogram((np.maximum(masses, 0), unit * np.sqrt(edges)), density=False).freeze()

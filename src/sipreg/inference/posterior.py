@@ -50,9 +50,7 @@ class Posterior:
 
     def noise_variance(self, sites: Sites) -> Array:
         """(M,): the squared scale of the noise where S = 1."""
-        parts = [
-            share * (fit.weights @ fit.noise_variances) * fit.noise_factors(sites) for fit, share in self
-        ]
+        parts = [share * fit.noise_variance(sites) for fit, share in self]
         return np.sum(parts, axis=0)
 
     @property

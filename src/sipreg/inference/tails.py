@@ -106,7 +106,7 @@ def _step_from_mode(values: Array) -> float:
 
 def _held_out_errors(fit: Fit, rows: Rows, variances: Array) -> tuple[Array, Array]:
     """With their squared scales at full trust."""
-    level = (fit.weights @ fit.noise_variances) * fit.noise_factors(rows.sites)
+    level = fit.noise_variance(rows.sites)
     usable = (variances > 0) & (variances < np.inf)
     noise, trust = level * np.where(usable, variances, 0.0), np.ones(len(rows))
     np.divide(variances, rows.variances, out=trust, where=usable)

@@ -19,7 +19,7 @@ class Cholesky:
 
     def whiten(self, rows: Array) -> Array:
         """L⁻¹ times each row."""
-        return blas.dtrsm(1.0, self._lower, rows.T, lower=True).T
+        return blas.dtrsm(1.0, self._lower, rows.T, lower=True).T if rows.size else rows
 
     def unwhiten(self, rows: Array) -> Array:
         """L⁻ᵀ times each row."""
@@ -27,7 +27,7 @@ class Cholesky:
 
     def solve(self, rows: Array) -> Array:
         """Σ⁻¹ times each row."""
-        return lapack.dpotrs(self._lower, rows.T, lower=True)[0].T
+        return lapack.dpotrs(self._lower, rows.T, lower=True)[0].T if rows.size else rows
 
     def inverse(self, factor: float = 1.0) -> Array:
         """factor · Σ⁻¹."""

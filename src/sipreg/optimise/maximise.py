@@ -77,9 +77,8 @@ def _guesses(space: Space, region: Region, anchors: Array, random: np.random.Gen
     steps = widths * random.standard_normal(shape) * 10 ** random.uniform(-3, -0.5, (shape[0], 1))
     steps *= random.random(shape) < random.choice([0.3, 1.0], (shape[0], 1))
     anywhere = region.low + widths * random.random(shape)
-    jumps = ~space.smooth & (
-        random.random((shape[0], 1)) < 0.3
-    )  # Small steps would seldom change a discrete value.
+    # Small steps would seldom change a discrete value.
+    jumps = ~space.smooth & (random.random((shape[0], 1)) < 0.3)
     near = np.where(jumps, (centres + 3 * anywhere) / 4, np.clip(centres + steps, region.low, region.high))
     return np.vstack([near, anywhere])
 

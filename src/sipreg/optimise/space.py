@@ -116,9 +116,8 @@ class Space:
         codes = self._snap(codes)
         if self.linear:
             codes = self._settle(codes)
-            if (
-                stuck := ~self.satisfies(codes)
-            ).any():  # Projections stall between nearly parallel constraints.
+            # Projections stall between nearly parallel constraints.
+            if (stuck := ~self.satisfies(codes)).any():
                 weights = (
                     1e4
                     * codes[stuck].sum(axis=1, keepdims=True)

@@ -29,9 +29,8 @@ def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
     usual = model.y_train_[~model.outliers_]
     low, high = style.span(usual, 0)  # The data's scale, since far corners can be extreme.
     mean, whole = model.predict(plane.pixels(_MEAN_PIXELS)), model.n_features_in_ == 2
-    least, most = (
-        (low, high) if whole else style.span(mean, 0)
-    )  # Other features may explain most of the data.
+    # Other features may explain most of the data.
+    least, most = (low, high) if whole else style.span(mean, 0)
     image = plane.paint(mean, cmap="viridis", norm=Normalize(least, most))
     plane.add_scale(image, style.target_label(model), below=mean.min() < least, above=mean.max() > most)
     veil = np.ones((_VEIL_PIXELS**2, 4))

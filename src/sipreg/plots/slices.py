@@ -40,9 +40,8 @@ def curve_places(model: ProcessRegressor, feature: int) -> Array:
     margin = 1 / max(model.edf_, 20)  # The more a curve wiggles, the sooner its band flares outside the data.
     x = spaced(model, feature, *style.span(values, margin), points)
     distinct = np.unique(values)
-    return (
-        np.union1d(x, distinct) if len(distinct) < points else x
-    )  # An interpolant's band closes at the data.
+    # An interpolant's band closes at the data.
+    return np.union1d(x, distinct) if len(distinct) < points else x
 
 
 def spaced(model: ProcessRegressor, feature: int, low: float, high: float, points: int) -> Array:

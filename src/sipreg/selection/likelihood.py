@@ -20,7 +20,7 @@ from sipreg.linalg import add_product, building_on, factorise, matmul, orthonorm
 from sipreg.selection.family import Family
 from sipreg.selection.noise import NoiseFamily
 from sipreg.selection.parameters import Normal, Parameters
-from sipreg.solvers.flat import FlatTerms
+from sipreg.solvers.flat import FlatTerms, is_rounding
 
 RATIO = "log_ratio"
 _RATIO_PRIOR = Normal.scalar(-2.0, 4.0)
@@ -65,7 +65,7 @@ class Likelihood:
         self.dof = len(observations) - self.flat.shape[1] + observations.repeats.dof
         values = observations.values
         residuals = values - self.flat @ (values @ self.flat)
-        exact = residuals @ residuals <= (100 * EPSILON) ** 2 * (values @ values)
+        exact = is_rounding(residuals @ residuals, values @ values)
         self.informative = len(values) - self.flat.shape[1] >= _FEWEST_DOF and not exact
         """Whether there is anything to learn from."""
         self.noise_terms = problem.noise.terms(observations.sites)

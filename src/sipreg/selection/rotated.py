@@ -35,12 +35,14 @@ _MARGIN = 1e-3  # Keeps a bent law's regularities off 0 and 1.
 class Rotated(Family):
     optional = (("stretch", "shear"),)
 
-    def __init__(self, features: int, *, anisotropic: bool) -> None:
-        self._features, self._upper = features, np.triu_indices(features, 1)
+    def __init__(self, features: int, *, anisotropic: bool, switches: Sequence[int] = ()) -> None:
+        """The `switches` have only two values, as a category's columns do. No axis leans toward those."""
+        pairs = np.array(np.triu_indices(features, 1))
+        self._features, self._upper = features, tuple(pairs[:, ~np.isin(pairs, switches).any(axis=0)])
         free = anisotropic and features > 1
         self.priors = {
             "stretch": Normal(np.zeros(features), FEATURE_SCALE_STD * free),
-            "shear": Normal(np.zeros(len(self._upper[0])), _SHEAR_STD * free),
+            "shear": Normal(np.zeros(len(self._upper[0])), _SHEAR_STD * (free and len(self._upper[0]) > 0)),
         }
 
     @abstractmethod
@@ -81,9 +83,9 @@ class Rotated(Family):
 
 
 class RotatedMatern(Rotated):
-    def __init__(self, template: Matern, learned: set[str], rows: int) -> None:
+    def __init__(self, template: Matern, learned: set[str], rows: int, switches: Sequence[int] = ()) -> None:
         """As for `MaternFamily`, where "lengths" now frees their axes too. `rows` are all, not a block's."""
-        super().__init__(len(template.length_scales), anisotropic="lengths" in learned)
+        super().__init__(len(template.length_scales), anisotropic="lengths" in learned, switches=switches)
         self._upright, self._rows = MaternFamily(template, learned - {"lengths"}), rows
         self.priors |= self._upright.priors
 
@@ -129,9 +131,15 @@ class PowerLaws(Rotated):
     """Normalised at a typical distance, so that λ need not move when the shape does."""
 
     def __init__(
-        self, features: int, distance: float, regularity: float | None, *, anisotropic: bool
+        self,
+        features: int,
+        distance: float,
+        regularity: float | None,
+        *,
+        anisotropic: bool,
+        switches: Sequence[int] = (),
     ) -> None:
-        super().__init__(features, anisotropic=anisotropic)
+        super().__init__(features, anisotropic=anisotropic, switches=switches)
         self._distance, self._regularity = distance, regularity
         if regularity is None:
             self.priors |= self._shape_priors()

@@ -32,7 +32,7 @@ def fit_series(prior: Prior, observations: Observations, charted: Charted | None
         prior.may_vary(observations)
         and (field := _noise_field(fit, prior.noise_periods, optional=prior.varying == "auto")) is not None
     ):
-        return Fit(replace(fit.model, noise_field=field, log_ratio=_mean_log_ratio(fit)), observations)
+        return Fit(replace(fit.model, noise_field=field, log_ratio=fit.mean_log_ratio), observations)
     return fit
 
 
@@ -62,11 +62,7 @@ def _same_width(fit: Fit, regularity: float) -> float | None:
         lgamma(2 * eta + 1) - (2 * eta + 1) * np.log(np.pi * fit.edf)
         for eta in (fit.model.covariance.smoothness, regularity)
     )
-    return float(_mean_log_ratio(fit) + other - own)
-
-
-def _mean_log_ratio(fit: Fit) -> float:
-    return float(np.log(fit.nodes.ratios) @ fit.weights)
+    return float(fit.mean_log_ratio + other - own)
 
 
 def series_log_likelihood(fit: Fit) -> float:

@@ -42,7 +42,9 @@ def learn_map(
     distance = float(np.median([block.sites.points.std(axis=0).max() for block in blocks])) / 4 or 1.0
 
     def optimum(kind: type[PowerLaws], earlier: Optimum | None) -> Optimum:
-        family = kind(features, distance, regularity, anisotropic=anisotropic)
+        family = kind(
+            features, distance, regularity, anisotropic=anisotropic, switches=_switches(observations)
+        )
         return climb(Problem(family, noise, scales, observations), blocks, earlier)
 
     best = optimum(PowerLaws, None)
@@ -72,10 +74,18 @@ def learn_matern_map(
     optima: list[Optimum] = []
     for nu in _NUS if "nu" in learned else [template.nu]:
         problem = Problem(
-            RotatedMatern(replace(template, nu=nu), learned, len(observations)), noise, scales, observations
+            RotatedMatern(replace(template, nu=nu), learned, len(observations), _switches(observations)),
+            noise,
+            scales,
+            observations,
         )
         optima.append(climb(problem, blocks, optima[0] if optima else None))
     return _map_model(max(optima, key=lambda optimum: optimum.log_evidence))
+
+
+def _switches(observations: Observations) -> list[int]:
+    columns = observations.sites.points[:: 1 + len(observations) // 997].T
+    return [feature for feature, column in enumerate(columns) if len(np.unique(column)) <= 2]
 
 
 def _cell_side(optimum: Optimum, distance: float, observations: Observations) -> float | None:

@@ -39,6 +39,7 @@ from sipreg.linalg import (
     zeros,
 )
 from sipreg.solvers.contract import Evidence, Invertible, Solver
+from sipreg.solvers.flat import is_rounding
 from sipreg.solvers.prior import covariance_between, prior_covariance, prior_variances, upper_covariance
 
 _WIDEST_WHITENED_RANGE = 1e8  # Of variances. Beyond it the noisiest rows would drown in the nugget.
@@ -179,7 +180,7 @@ class SplitSolver(RotatedSolver):
         columns = self._scale(self.observations.values[:, None].copy())
         self._reflectors.rotate(columns)
         head, tail = columns[: self.flat.rank], columns[self.flat.rank :]
-        self.flat_fits = bool(np.square(tail).sum() <= (100 * EPSILON) ** 2 * np.square(head).sum())
+        self.flat_fits = is_rounding(np.square(tail).sum(), np.square(head).sum())
         if self.flat_fits:
             tail[:] = 0.0
         self.head_values, self.tail_values = head[:, 0], self.pencil.rotate(tail)[:, 0]
@@ -242,9 +243,8 @@ class DenseConditional(Invertible):
 
     def mean(self, query: Query, weights: Array) -> Array:
         solver = self._solver
-        if (summed := self._summed)[0] != (
-            key := weights.tobytes()
-        ):  # The weights seldom change between calls.
+        # The weights seldom change between calls.
+        if (summed := self._summed)[0] != (key := weights.tobytes()):
             parts = (matmul(weights[None], each) for each in (self.coefficients, self.flat_coefficients))
             self._summed = summed = (key, *parts)
         _, radial, flat = summed

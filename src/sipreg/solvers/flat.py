@@ -4,10 +4,12 @@ Collinear, constant or two-valued features make the terms dependent. Only an ind
 combinations is kept, and a query that involves any other has no bound under the flat prior.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
-from sipreg.arrays import Array, Mask
+from sipreg.arrays import EPSILON, Array, Mask
 from sipreg.covariances import Covariance
 from sipreg.data import Query, Sites
 from sipreg.linalg import matmul
@@ -57,3 +59,8 @@ class FlatTerms:
             sizes = np.maximum(sizes, np.abs(query.weights).sum(axis=1))
         unbounded = np.abs(matmul(terms, self._lost)) > sizes[:, None] * self._tolerance
         return matmul(terms, self._kept), unbounded.any(axis=1)
+
+
+def is_rounding(residual_squares: Any, squares: Any) -> bool:
+    """Whether a fit is exact, from the sums of squares of its residuals and of the values."""
+    return bool(residual_squares <= (100 * EPSILON) ** 2 * squares)

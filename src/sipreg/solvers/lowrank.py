@@ -16,6 +16,7 @@ from sipreg.data import Observations, Query, Sites
 from sipreg.data.observations import Repeats
 from sipreg.linalg import Cholesky, add_product, building_on, diagonalise, matmul, placed
 from sipreg.solvers.contract import Conditional, Evidence, Solver
+from sipreg.solvers.flat import is_rounding
 from sipreg.solvers.prior import prior_covariance
 from sipreg.solvers.sums import Summation, Sums
 
@@ -42,20 +43,18 @@ class LowRankSolver(Solver):
         # The flat terms are projected out of the features and the values.
         flat_gram = pins.T @ sums.corner[:-1, :-1] @ pins
         with_flat = np.vstack([sums.cross[:, :-1], sums.corner[-1:, :-1]]) @ pins
-        self.flat_root = Cholesky(flat_gram.copy()) if len(pins) else None
-        shares = self.flat_root.solve(with_flat) if self.flat_root else with_flat
+        self.flat_root = Cholesky(flat_gram.copy())
+        shares = self.flat_root.solve(with_flat)
         self.flat_shares, self.flat_values = shares[:-1], shares[-1] + np.linalg.solve(pins, sums.offset)
         self._squares = max(float(sums.corner[-1, -1] - shares[-1] @ with_flat[-1]), 0.0)
-        self.flat_fits = self._squares <= (100 * EPSILON) ** 2 * float(
-            sums.offset @ sums.corner[:-1, :-1] @ sums.offset
-        )
+        self.flat_fits = is_rounding(self._squares, sums.offset @ sums.corner[:-1, :-1] @ sums.offset)
         gram, values = sums.gram.copy(), sums.cross[:, -1] - with_flat[:-1] @ shares[-1]
         add_product(gram, self.flat_shares, with_flat[:-1].T, -1.0)
         with building_on(observations.device):
             eigenvalues, self.basis = diagonalise(placed(gram))
         self.eigenvalues = np.maximum(eigenvalues, 0) + 10 * EPSILON * eigenvalues.max(initial=TINY**0.25)
         self.values = matmul(values[None], self.basis)[0] * (not self.flat_fits)
-        self._log_det = sums.log_det + (self.flat_root.log_det if self.flat_root else 0.0)
+        self._log_det = sums.log_det + self.flat_root.log_det
 
     @cached_property
     def absorbed(self) -> float:
@@ -116,7 +115,7 @@ class LowRankConditional(Conditional):
             terms, features, missed, unbounded = self._solver.project(query[block])
             rotated = matmul(self._solver.basis.T, features)
             means[:, block] = matmul(self._coefficients, rotated) + terms @ self._solver.flat_values
-            flat = np.square(self._flat_loadings(terms)).sum(axis=1)
+            flat = np.square(self._solver.flat_root.whiten(terms)).sum(axis=1)
             part = (
                 matmul(self._variances, np.square(rotated, out=rotated))
                 + np.outer(self.ratios, flat)
@@ -154,7 +153,4 @@ class LowRankConditional(Conditional):
         """(M, k + N₀): a root of the coefficients' part of the covariance, summed over the ratios."""
         terms, features, _, _ = self._solver.project(query)
         radial = matmul(features.T, self._solver.basis) * np.sqrt(weights @ self._variances)
-        return np.hstack([radial, np.sqrt(weights @ self.ratios) * self._flat_loadings(terms)])
-
-    def _flat_loadings(self, terms: Array) -> Array:
-        return terms if self._solver.flat_root is None else self._solver.flat_root.whiten(terms)
+        return np.hstack([radial, np.sqrt(weights @ self.ratios) * self._solver.flat_root.whiten(terms)])

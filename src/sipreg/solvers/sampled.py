@@ -67,9 +67,8 @@ class SampledSolver(Solver):
             first, last = _span(known[3])
             wanted = self._next_ratios(known[0], known[3], first, last)
 
-        peak = np.clip(
-            known[3].argmax(), first, last
-        )  # On a plateau it could be anywhere, far from the others.
+        # On a plateau it could be anywhere, far from the others.
+        peak = np.clip(known[3].argmax(), first, last)
         near = np.abs(known[0] - known[0, peak]) < 4.5 * self.ratio_step
         near[max(min(first, len(near) - 3), 0) : max(last, 2) + 1] = True
         logs, log_det, quadratic, _ = known[:, near]

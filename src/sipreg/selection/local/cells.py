@@ -102,4 +102,4 @@ def without_outliers(cells: Observations) -> Observations:
 
 def row_noise(fit: Fit, observations: Observations) -> Array:
     """(N,) variances, in the target's units."""
-    return (fit.weights @ fit.noise_variances) * fit.noise_factors(observations.sites) * observations.noise
+    return fit.noise_variance(observations.sites) * observations.noise

@@ -13,13 +13,14 @@ from math import factorial
 import numpy as np
 from numpy.polynomial import polynomial
 
-from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, blocks
+from sipreg.arrays import BLOCK_ELEMENTS, Array, Indices, blocks
 from sipreg.covariances import Covariance, PowerLaw
 from sipreg.data import Observations, Query, Sites
 from sipreg.linalg import matmul
 from sipreg.solvers.contract import Conditional
 from sipreg.solvers.filter import sweeps
 from sipreg.solvers.filter.steps import FIELDS
+from sipreg.solvers.flat import is_rounding
 from sipreg.solvers.sampled import Smoother
 from sipreg.solvers.threads import in_threads
 
@@ -84,7 +85,7 @@ class FilterSolver(Smoother):
     def _is_polynomial(self, rows: slice) -> bool:
         x, y = self.x[rows], self.y[rows]
         fitted = polynomial.polyval(x, polynomial.polyfit(x, y, len(self.shape) - 1, full=True)[0])
-        return bool(np.abs(y - fitted).max() <= 100 * EPSILON * np.abs(y).max())
+        return is_rounding(np.square(y - fitted).sum(), np.square(y).sum())
 
 
 class FilterConditional(Conditional):

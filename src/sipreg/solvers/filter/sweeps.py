@@ -42,10 +42,8 @@ def sweep(
     store[product:rescaled] = 1.0
     for lane in range(LANES):
         store[precision + lane] = precisions[min(lane, len(precisions) - 1)]
-    lanes, previous = (
-        min(LANES, len(store)),
-        x[-1] if backward else x[0],
-    )  # A constant count would be unrolled, not vectorised.
+    # A constant count would be unrolled, not vectorised.
+    lanes, previous = (min(LANES, len(store)), x[-1] if backward else x[0])
     for start in range(0, len(x), stride):
         for count in range(start, min(start + stride, len(x))):
             index = len(x) - 1 - count if backward else count

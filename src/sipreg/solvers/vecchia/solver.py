@@ -13,6 +13,7 @@ from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
 from sipreg.covariances.radial import Radial
 from sipreg.data import Observations
+from sipreg.solvers.flat import is_rounding
 from sipreg.solvers.sampled import Smoother
 from sipreg.solvers.vecchia.conditional import Trend, VecchiaConditional
 from sipreg.solvers.vecchia.graph import Graph
@@ -29,14 +30,7 @@ class VecchiaSolver(Smoother):
         self, covariance: Covariance, observations: Observations, neighbours: int | None = None
     ) -> None:
         """As many `neighbours` as rows make it exact."""
-        if observations.noise.ndim > 1:
-            raise ValueError(
-                "The vecchia solver cannot take a full noise covariance (noise_cov). Use solver='dense'."
-            )
-        if not observations.sites.is_value.all():
-            raise ValueError("The vecchia solver cannot take observed slopes. Use solver='dense'.")
-        if not isinstance(covariance, Radial):
-            raise ValueError("The vecchia solver needs a covariance that depends on distance alone.")
+        assert isinstance(covariance, Radial)
         super().__init__(covariance, observations)
         points, values, terms = observations.sites.points, observations.values, self.flat.at_data
         if neighbours is None:
@@ -46,7 +40,7 @@ class VecchiaSolver(Smoother):
 
         self._trend = Trend(self.flat, lstsq(terms, values)[0] if self.flat.rank else np.zeros(0))
         residuals = values - np.einsum("np,p->n", terms, self._trend.coefficients)
-        self.flat_fits = bool(np.square(residuals).sum() <= (100 * EPSILON) ** 2 * np.square(values).sum())
+        self.flat_fits = is_rounding(np.square(residuals).sum(), np.square(values).sum())
         at_nodes = np.zeros(len(graph))
         at_nodes[graph.rows] = 0.0 if self.flat_fits else residuals
 
