@@ -42,8 +42,8 @@ def run(data: Path) -> str:
         times.append(
             ["hills, by sums" if function is hills else "terrain, by tiles", *seconds[1:], seconds[0]]
         )
-    with _cluster(2, "600 MB") as client:
-        seconds, model = _fit(hills, 2, 15 * 10**7)
+    with _cluster(2, "500 MB") as client:
+        seconds, model = _fit(hills, 2, 125 * 10**6)
         Z, peak = np.random.default_rng(1).random((2000, 2)), max(client.run(_peak_bytes).values())
     return "\n\n".join(
         [
@@ -52,7 +52,7 @@ def run(data: Path) -> str:
                 errors,
             ),
             table(["Fit, 2-D", "10⁶ rows", "4 × 10⁶", "16 × 10⁶", "4 × 10⁶, one worker"], times),
-            f"150 million rows of hills are 3.6 GB. Two workers limited to 0.6 GB each fit them "
+            f"125 million rows of hills are 3 GB. Two workers limited to 0.5 GB each fit them "
             f"in {duration(seconds)}, with a peak of {peak / 1e9:.2f} GB "
             f"and an RMSE of {rmse(hills(Z), model.predict(Z)):.1e}.",
         ]

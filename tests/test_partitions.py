@@ -249,3 +249,15 @@ def test_lazy_predictions_name_a_bad_row_and_refuse_draws():
         model.predict(*in_parts(X)).compute(scheduler="sync")
     with pytest.raises(ValueError, match="join rows"):
         model.sample_y(*in_parts(X))
+
+
+def test_rows_far_denser_than_the_detail_are_averaged_in_tiles():
+    X, y = table(smooth, rows=40_000, features=1)
+    model = SIPRegressor(solver="filter").fit(*in_parts(X, y))
+    whole, tiles = SIPRegressor(solver="filter").fit(X, y), model._fitted.posterior.leader.model.pooled
+    assert sum(map(len, tiles.tables.values())) < 5000
+    (mean, std), expected = (
+        each.predict(X[:500], return_std=True, include_noise=False) for each in (model, whole)
+    )
+    assert_allclose(mean, expected[0], atol=0.3 * std.mean())
+    assert_allclose(std, expected[1], rtol=0.1)

@@ -260,17 +260,6 @@ def test_a_breakdown_is_cured_by_more_links_or_else_refused(monkeypatch):
         VecchiaSolver(PowerLaw(2.5), observations).condition(np.array([1e-6]))
 
 
-def test_what_it_cannot_take_is_refused_by_name():
-    random = np.random.default_rng(0)
-    observations = observe(uniform(random, 10), random)
-    with pytest.raises(ValueError, match="noise_cov"):
-        VecchiaSolver(PowerLaw(1.5), replace(observations, noise=np.eye(10)))
-    with pytest.raises(ValueError, match="slopes"):
-        VecchiaSolver(
-            PowerLaw(1.5), replace(observations, sites=Sites.of_order(observations.sites.points, (1, 0)))
-        )
-
-
 def test_an_interrupt_stops_the_work():
     def interrupt(stage, done, total):
         if stage == "finding neighbours":

@@ -38,6 +38,7 @@ def test_levels_are_learned_whatever_their_names(estimator, solver, reloaded):
     )
     unseen = new.assign(material="glass")
     assert (band(model, unseen)[1] > 3 * band(model, new)[1]).all()
+    assert np.isfinite(band(model, unseen)).all()
     assert model.outside(unseen).all()
 
 
@@ -161,3 +162,12 @@ def test_a_region_keeps_its_distances(longitude, latitude):
 def test_a_length_on_the_globe_is_in_kilometres():
     prior = MaternRegressor(0.5, 111.2, 1, 0, coordinates=(0, 1))
     assert prior.posterior([[179.5, 0], [-179.5, 0]]).cov[0, 1] == pytest.approx(np.exp(-1), rel=1e-3)
+
+
+def test_levels_share_a_rough_series_under_the_neighbour_solver():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": np.arange(1500.0), "shop": random.choice(["a", "b"], 1500)})
+    truth = random.normal(0, 0.03, 1500).cumsum() + (frame.shop == "a")
+    f = SIPRegressor(solver="vecchia").fit(frame, truth + random.normal(0, 0.2, 1500)).posterior(frame)
+    assert np.sqrt(np.mean((f.mean - truth) ** 2)) < 0.065  # The best is 0.055, and without sharing 0.066.
+    assert np.mean(np.abs(f.mean - truth) < 2 * f.std) > 0.9

@@ -3,6 +3,7 @@
 from sipreg.covariances.base import Covariance
 from sipreg.covariances.chart import Chart, Front, Lens
 from sipreg.covariances.charted import Charted
+from sipreg.covariances.comparable import Comparable
 from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
 from sipreg.covariances.matern import Matern
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
@@ -14,7 +15,7 @@ from sipreg.covariances.warps import Warp
 __all__ = ["RECORDS", "Covariance", "Matern", "PowerLaw"]
 
 RECORDS: tuple[type, ...] = (
-    *(PowerLaw, BentPowerLaw, Multiquadric, Matern, Learned, CoredPowerLaw, Warp),
+    *(PowerLaw, Comparable, BentPowerLaw, Multiquadric, Matern, Learned, CoredPowerLaw, Warp),
     *(Season, Pattern, Fading, NoiseByOrder, NoiseTrend),
     *(Charted, Chart, Lens, Front, Rippled),
 )

@@ -11,6 +11,7 @@ import numpy as np
 from sipreg.arrays import EPSILON, Array
 from sipreg.covariances import Covariance
 from sipreg.covariances.charted import Charted
+from sipreg.covariances.comparable import Comparable
 from sipreg.covariances.learned import Learned
 from sipreg.covariances.noise import NoiseField
 from sipreg.covariances.seasons import Season, with_seasons
@@ -208,6 +209,10 @@ class Fit:
         else:
             variances *= self.amplitudes[:, None]
         if (unseen := self._unseen(query)) is not None:
+            if isinstance(
+                self.model.covariance, Comparable
+            ):  # Its slopes are flat for the solver's sake alone.
+                variances[np.isinf(variances) & unseen.any(axis=1)] = self._observations.spread
             variances += np.square(unseen).sum(axis=1)
         if not self.dof or self.too_few_to_trust:
             variances[:] = np.inf

@@ -6,7 +6,7 @@ That reaches every ellipsoid, and unlike angles it stays smooth at the sphere.
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
+from sipreg.covariances.comparable import Comparable
 from sipreg.covariances.learned import Multiquadric
 from sipreg.covariances.power import BentPowerLaw
 from sipreg.covariances.radial import Radial
@@ -27,6 +28,7 @@ from sipreg.selection.stretched import FEATURE_SCALE_STD, MaternFamily
 Shape = TypeVar("Shape", PowerLaw, BentPowerLaw, Multiquadric, Matern)
 
 _SHEAR_STD = 1.0
+_SWITCH_REACH = 4.0  # Levels may differ by less than neighbouring rows do, or share nothing.
 _STEP = 1e-5
 _LEAST_REGULARITY, _MOST_REGULARITY = 0.1, 1.9
 _MARGIN = 1e-3  # Keeps a bent law's regularities off 0 and 1.
@@ -37,6 +39,7 @@ class Rotated(Family):
 
     def __init__(self, features: int, *, anisotropic: bool, switches: Sequence[int] = ()) -> None:
         """The `switches` have only two values, as a category's columns do. No axis leans toward those."""
+        self._reaches = np.where(np.isin(np.arange(features), switches), _SWITCH_REACH, 1.0)
         pairs = np.array(np.triu_indices(features, 1))
         self._features, self._upper = features, tuple(pairs[:, ~np.isin(pairs, switches).any(axis=0)])
         free = anisotropic and features > 1
@@ -54,7 +57,8 @@ class Rotated(Family):
             return shape
         transform = np.eye(self._features)
         transform[self._upper] = values["shear"]
-        transform /= np.exp(values["stretch"] - values["stretch"].mean())[:, None]
+        stretches = self._reaches * values["stretch"]
+        transform /= np.exp(stretches - np.average(stretches, weights=self._reaches**-8))[:, None]
         axes, inverse_lengths, _ = np.linalg.svd(shape.scaled(np.eye(self._features)) @ transform)
         return replace(shape, length_scales=1 / inverse_lengths, rotation=axes)
 
@@ -102,29 +106,6 @@ class RotatedMatern(Rotated):
                     {"length": typical + stretch.mean(), "stretch": stretch, RATIO: np.array([-3.0])}
                 )
         return starts
-
-
-@dataclass(frozen=True)
-class Comparable(Radial):
-    """A multiple of a power law, with at least the linear terms flat. Its likelihood is smooth through η = 1."""
-
-    law: PowerLaw | BentPowerLaw | Multiquadric
-    factor: float
-    definite = False
-
-    @property
-    def smoothness(self) -> float:
-        return self.law.smoothness
-
-    @property
-    def flat_degree(self) -> int:
-        return max(1, self.law.flat_degree)
-
-    def scaled(self, points: Array) -> Array:
-        return self.law.scaled(points)
-
-    def profile(self, squares: Array, derivative: int = 0) -> Array:
-        return self.factor * self.law.profile(squares, derivative)
 
 
 class PowerLaws(Rotated):

@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from sipreg.covariances import Covariance, Matern
+from sipreg.covariances.comparable import Comparable
 from sipreg.data import Observations
 from sipreg.inference import Model, Scales
 from sipreg.selection.blocks import blocks_at_all_scales, cell_means
 from sipreg.selection.likelihood import RATIO, Problem
 from sipreg.selection.noise import NoiseFamily
-from sipreg.selection.rotated import BentPowerLaws, Comparable, CoredLaws, PowerLaws, RotatedMatern
+from sipreg.selection.rotated import BentPowerLaws, CoredLaws, PowerLaws, RotatedMatern
 from sipreg.selection.search import Optimum, climb
 
 MAP_FEATURES = 3  # Data with more are a table.
@@ -58,7 +59,8 @@ def learn_map(
             others.append((optimum(CoredLaws, None), cost))
         for other, cost in others:
             best = other if other.log_evidence > best.log_evidence + cost else best
-    return _map_model(best)
+    # The levels' offsets were flat terms while the law was learned, and it leaves no room for them.
+    return best.model() if _switches(observations) and regularity is None else _map_model(best)
 
 
 def learn_matern_map(

@@ -1,8 +1,9 @@
 """Sort partitioned rows into overlapping tiles, and settle the amplitude and the noise that the tiles share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from operator import call
 from typing import Any
 
@@ -25,6 +26,7 @@ TILE_ROWS = 50_000
 _ROWS_PER_DOF = 30  # More than this add nothing that their means would not, so they are averaged.
 _MOST_AVERAGED = 64
 _MARGIN_DOF, _FEWEST_MARGIN_ROWS = 60, 400  # In a cube as wide as the margin.
+_KEYS_PER_TILE = 2**20
 _MEASURED_TILES = 16
 
 
@@ -35,18 +37,11 @@ def fit_tiles(parts: list[Any], model: Model, rows_per_dof: float, sample: Obser
         int(np.log2(np.clip(rows_per_dof / _ROWS_PER_DOF, 1, _MOST_AVERAGED))) if sample.noise.all() else 0
     )
     margin_rows = max(_MARGIN_DOF * rows_per_dof, _FEWEST_MARGIN_ROWS)
-    tiling = Tiling.of(
-        points, _stretches(model, points), thinning * TILE_ROWS * 2**halvings, thinning * margin_rows
-    )
+    stretches = _stretches(model, points)
+    tiling = Tiling.of(points, stretches, thinning * TILE_ROWS * 2**halvings, thinning * margin_rows)
 
-    progress.report("sorting rows into tiles")
-    job = shared(partial(_label, model, tiling))
-    labelled = dd.from_delayed(
-        [task(call, job, part) for part in parts], meta=_label(model, tiling, sample.sample(1))
-    )
-    groups = labelled.shuffle("tile", npartitions=len(tiling.tiles), ignore_index=True).to_delayed()
-    shelf = Shelf()
-    one_by_one([task(_gather, group, halvings) for group in groups], partial(_shelve, shelf))
+    pieces = Tiling.of(points, stretches, thinning * TILE_ROWS, 1.0) if halvings else Tiling({})
+    shelf = _sort_into_tiles(parts, partial(_label, model, tiling, pieces), sample, total, halvings)
 
     progress.report("finding the noise level")
     measured = list(shelf)[:: 1 + (len(shelf) - 1) // _MEASURED_TILES]
@@ -56,6 +51,24 @@ def fit_tiles(parts: list[Any], model: Model, rows_per_dof: float, sample: Obser
     scales = Scales(float(np.sqrt(amplitude + TINY)), float(np.sqrt(noise)))
     tiles = Tiles(tiling, shelf, total, float(share) * total / 2**halvings)
     return Fit(replace(model, scales=scales, share=1.0, pooled=tiles), sample)
+
+
+def _sort_into_tiles(
+    parts: list[Any],
+    label: Callable[[Observations], pd.DataFrame],
+    sample: Observations,
+    total: int,
+    halvings: int,
+) -> Shelf:
+    """A tile whose rows are to be averaged is large, so it travels in pieces."""
+    progress.report("sorting rows into tiles")
+    job, pieces, shelf = shared(label), Shelf(), Shelf()
+    labelled = dd.from_delayed([task(call, job, part) for part in parts], meta=label(sample.sample(1)))
+    groups = labelled.shuffle("key", npartitions=1 + total // TILE_ROWS // 2, ignore_index=True).to_delayed()
+    one_by_one([task(_gather, group, halvings) for group in groups], partial(_shelve, pieces))
+    for tile, keys in groupby(pieces, lambda key: key // _KEYS_PER_TILE):
+        shelf[tile] = np.vstack([pieces[key] for key in keys])
+    return shelf
 
 
 def linked(table: Array) -> Observations:
@@ -69,23 +82,29 @@ def _stretches(model: Model, points: Array) -> Array:
     return np.linalg.norm(model.covariance.scaled(centre + step) - model.covariance.scaled(centre), axis=1)
 
 
-def _label(model: Model, tiling: Tiling, part: Observations) -> pd.DataFrame:
-    table = as_table(model.adjusted(part))
-    pieces = [np.empty((0, 1 + table.shape[1]))]
-    pieces += [np.insert(table[rows], 0, tile, axis=1) for tile, rows in tiling.members(part.sites.points)]
-    return pd.DataFrame(np.vstack(pieces), columns=["tile", *map(str, range(table.shape[1]))])
+def _label(model: Model, tiling: Tiling, pieces: Tiling, part: Observations) -> pd.DataFrame:
+    table, points = as_table(model.adjusted(part)), part.sites.points
+    piece = np.zeros(len(table))
+    for number, rows in pieces.members(points):
+        piece[rows] = number
+    labelled = [np.empty((0, 1 + table.shape[1]))]
+    labelled += [
+        np.column_stack([tile * _KEYS_PER_TILE + piece[rows], table[rows]])
+        for tile, rows in tiling.members(points)
+    ]
+    return pd.DataFrame(np.vstack(labelled), columns=["key", *map(str, range(table.shape[1]))])
 
 
 def _gather(group: pd.DataFrame, halvings: int) -> list[tuple[int, Array]]:
     return [
         (int(rows.iloc[0, 0]), _averaged(as_table(linked(rows.to_numpy()[:, 1:])), halvings))
-        for _, rows in group.groupby("tile")
+        for _, rows in group.groupby("key")
     ]
 
 
 def _averaged(table: Array, halvings: int) -> Array:
     """The weighted means of the cells of a k-d tree, which hold about 2 ** `halvings` rows each."""
-    if not halvings or len(table) < TILE_ROWS / 10:
+    if not halvings:
         return table
     table, edges = table[KDTree(table[:, :-2], leafsize=1).indices], np.array([0, len(table)])
     while np.diff(edges).max() > 1.5 * 2**halvings:
@@ -100,8 +119,8 @@ def _averaged(table: Array, halvings: int) -> Array:
 
 
 def _shelve(shelf: Shelf, tables: Sequence[tuple[int, Array]]) -> None:
-    for tile, table in tables:
-        shelf[tile] = table
+    for key, table in tables:
+        shelf[key] = table
 
 
 def _measure(model: Model, table: Array) -> tuple[float, float, float, float]:
