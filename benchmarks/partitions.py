@@ -35,7 +35,7 @@ def run(data: Path) -> str:
     times = []
     for function in (hills, quick_terrain):
         seconds = []
-        for workers, sizes in ((1, [4 * 10**6]), (2, [10**6, 4 * 10**6, 16 * 10**6])):
+        for workers, sizes in ((1, [4 * 10**6]), (2, [10**6, 4 * 10**6])):
             with _cluster(workers):
                 _fit(function, 2, 2 * PARTITION_ROWS)  # Loads the libraries on the workers.
                 seconds += [duration(_fit(function, 2, rows)[0]) for rows in sizes]
@@ -51,7 +51,7 @@ def run(data: Path) -> str:
                 ["10⁶ rows", "Solver", "RMSE over one machine's", "Against the true function", "Coverage"],
                 errors,
             ),
-            table(["Fit, 2-D", "10⁶ rows", "4 × 10⁶", "16 × 10⁶", "4 × 10⁶, one worker"], times),
+            table(["Fit, 2-D", "10⁶ rows", "4 × 10⁶", "4 × 10⁶, one worker"], times),
             f"125 million rows of hills are 3 GB. Two workers limited to 0.5 GB each fit them "
             f"in {duration(seconds)}, with a peak of {peak / 1e9:.2f} GB "
             f"and an RMSE of {rmse(hills(Z), model.predict(Z)):.1e}.",

@@ -23,6 +23,9 @@ from sipreg.solvers.knots import choose_knots
 
 _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
 _ROWS_TO_COUNT_LEVELS = 997
+_MOST_EDF = (
+    5000  # A map that is rough all over has more detail than the cells could hold. A step alone has less.
+)
 _CELLS = (300, 500)  # By the number of features.
 # In log likelihood: that of any chart, and of each detail by the number of features. A learned parameter adds 1.
 _CHART_COST, _DETAIL_COSTS = 5.5, (5.5, 8.5)
@@ -72,6 +75,7 @@ def _is_eligible(fit: Fit, observations: Observations) -> bool:
         and noise.ndim == 1
         and bool(noise.all())
         and not fit.fits_exactly
+        and not (points.shape[1] > 1 and fit.edf > max(_MOST_EDF, len(points) / 10))
         # The noise of counts varies, unmodelled, and would pass for detail.
         and not (observations.coarse and fit.edf < len(points) / 2)
         and fit.model.fixed_seasons is None  # Else the trend had its turn.
