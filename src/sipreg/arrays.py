@@ -30,3 +30,11 @@ def members(labels: Indices) -> list[Indices]:
     """The positions that hold each distinct label, in the labels' sorted order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def halved(total: int, most: float) -> Indices:
+    """The edges of a balanced k-d tree's cells, at the first level where none has over `most` points."""
+    edges = np.array([0, total])
+    while np.diff(edges).max() > most:
+        edges = np.sort(np.concatenate([edges, (edges[:-1] + edges[1:]) // 2]))
+    return edges

@@ -4,7 +4,7 @@ The function is what observations average to, the mean of g(z + noise). Its slop
 seasons are not monotone in any one z, so for those g is replaced by the line that matches it in the mean.
 """
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,7 @@ def bounded_function(
 
     blur = fitted.units.spread * np.sqrt(noise) if bounds.softness else None
 
+    @cache
     def values(part: str | None) -> BoundedPrediction:
         return BoundedPrediction(fitted.latent_function(X, part=part), bounds, blur)
 

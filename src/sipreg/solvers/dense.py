@@ -24,6 +24,7 @@ from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, Mask, blocks
 from sipreg.covariances import Covariance
 from sipreg.covariances.radial import Radial
 from sipreg.data import Observations, Query, Sites
+from sipreg.data.noise import variances_of
 from sipreg.linalg import (
     Device,
     Pencil,
@@ -374,7 +375,7 @@ def can_whiten(noise: Array) -> bool:
 def _scale_rows(observations: Observations) -> tuple[Array | None, Array | None, float]:
     """The rows' (N, 1) scales; S after scaling, unless it is I; and the unit of λ."""
     noise = observations.noise
-    variances = noise if noise.ndim == 1 else noise.diagonal()
+    variances = variances_of(noise)
     most = variances.max(initial=0)
     if noise.ndim == 1 and (noise == most).all():
         return None, None, 1 / most if most else 1.0

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from sipreg import progress
-from sipreg.arrays import TINY, Array
+from sipreg.arrays import TINY, Array, halved
 from sipreg.data import Observations, Rows
 from sipreg.data.tiling import Tiling
 from sipreg.estimators.partitions.tasks import in_order, one_by_one, shared, task
@@ -106,9 +106,7 @@ def _averaged(table: Array, halvings: int) -> Array:
     """The weighted means of the cells of a k-d tree, which hold about 2 ** `halvings` rows each."""
     if not halvings:
         return table
-    table, edges = table[KDTree(table[:, :-2], leafsize=1).indices], np.array([0, len(table)])
-    while np.diff(edges).max() > 1.5 * 2**halvings:
-        edges = np.sort(np.concatenate([edges, (edges[:-1] + edges[1:]) // 2]))
+    table, edges = table[KDTree(table[:, :-2], leafsize=1).indices], halved(len(table), 1.5 * 2**halvings)
     precisions = np.add.reduceat(1 / table[:, -1], edges[:-1])
     return (
         np.column_stack(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sipreg import progress
-from sipreg.arrays import TINY, Array, Indices, blocks
+from sipreg.arrays import TINY, Array, Indices, blocks, halved
 from sipreg.solvers.threads import compiled
 
 _LEAF_SIZE = 32
@@ -60,9 +60,7 @@ def coarse_to_fine(points: Array, first: Indices) -> Indices:
 
 
 def _cells(points: Array) -> _Cells:
-    edges = np.array([0, len(points)])
-    while np.diff(edges).max() > _LEAF_SIZE:
-        edges = np.sort(np.concatenate([edges, (edges[:-1] + edges[1:]) // 2]))
+    edges = halved(len(points), _LEAF_SIZE)
 
     def corners(extreme: np.ufunc) -> Array:
         levels = [extreme.reduceat(points, edges[:-1])]
