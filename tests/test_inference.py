@@ -13,7 +13,7 @@ from sipreg.linalg import pencils
 @pytest.fixture(params=["diagonal", "tridiagonal"])
 def _reduction(request, monkeypatch):
     if request.param == "tridiagonal":
-        monkeypatch.setattr(pencils, "_LARGEST_DIAGONALISED", 2)
+        monkeypatch.setattr(pencils, "LARGEST_DIAGONALISED", 2)
 
 
 def queries(features, count=7):

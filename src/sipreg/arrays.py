@@ -1,6 +1,5 @@
 """Array types, and the block size that bounds working memory."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,11 +18,12 @@ BLOCK_ELEMENTS = 2**20
 np.empty(30 * 2**20, np.uint8)
 
 
-def blocks(total: int, size: int) -> Iterator[slice]:
+def blocks(total: int, size: int) -> list[slice]:
     """Cover range(total) with equal slices of at most `size`. An empty range gives one empty slice."""
-    count = max(1, -(-total // max(1, size)))
-    for index in range(count):
-        yield slice(total * index // count, total * (index + 1) // count)
+    if total <= size:
+        return [slice(0, total)]
+    count = -(-total // max(1, size)) or 1
+    return [slice(total * index // count, total * (index + 1) // count) for index in range(count)]
 
 
 def members(labels: Indices) -> list[Indices]:

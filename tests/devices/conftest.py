@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sipreg.linalg import Device, basics
-from sipreg.solvers import dense
+from sipreg.solvers.dense import solver as dense
 
 
 @pytest.fixture

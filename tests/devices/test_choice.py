@@ -12,7 +12,7 @@ from sipreg.cli import main
 from sipreg.data import Rows, Sites
 from sipreg.linalg import Device, open_device
 from sipreg.linalg.device_array import namespace
-from sipreg.solvers.factored import rows_a_gpu_holds
+from sipreg.solvers.dense import rows_a_gpu_holds
 
 X = np.linspace(0, 1, 20)[:, None]
 y = np.sin(9 * X[:, 0] ** 2)

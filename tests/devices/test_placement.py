@@ -7,7 +7,7 @@ import pytest
 
 from sipreg import MaternRegressor, SIPRegressor
 from sipreg.linalg import Device, FactoredPencil, basics, building_on, placed
-from sipreg.solvers import dense
+from sipreg.solvers.dense import solver as dense
 
 DEVICE, ROWS = "torch:cpu", 480
 random = np.random.default_rng(0)

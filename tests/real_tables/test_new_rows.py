@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sipreg import MaternRegressor, SIPRegressor
-from sipreg.solvers import dense
+from sipreg.solvers.dense import solver as dense
 
 
 def stream(features, noise=0.1, rows=330):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sipreg import SIPRegressor
-from sipreg.solvers import dense
+from sipreg.solvers.dense import solver as dense
 
 
 @pytest.fixture(scope="module")

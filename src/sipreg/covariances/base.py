@@ -8,7 +8,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.polynomials import monomials
 from sipreg.data import Order, Sites
-from sipreg.linalg import zeros
+from sipreg.linalg import matmul, zeros
 
 
 class Covariance(ABC):
@@ -53,6 +53,10 @@ class Covariance(ABC):
                 block = self.block(first.points[rows], second.points[columns], row_order, column_order)
                 matrix[np.ix_(rows, columns)] = block
         return matrix
+
+    def combined(self, coefficients: Array, first: Sites, second: Sites) -> Array:
+        """A few rows of `coefficients` times `matrix`."""
+        return matmul(coefficients, self.matrix(first, second))
 
     def diagonal(self, sites: Sites) -> Array:
         if sites.orders is None:

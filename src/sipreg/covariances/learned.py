@@ -25,7 +25,7 @@ from sipreg.covariances import series
 from sipreg.covariances.base import Covariance
 from sipreg.covariances.polynomials import monomials
 from sipreg.covariances.radial import Radial
-from sipreg.covariances.warps import Warp
+from sipreg.covariances.warps import Warp, is_within
 from sipreg.data import Order, Sites
 from sipreg.linalg import add_product, matmul, squared_distances, zeros
 
@@ -58,10 +58,13 @@ class CoredPowerLaw(Radial):
         values = np.log1p(squares)
         values *= eta - derivative
         (np.expm1 if derivative < 2 else np.exp)(values, out=values)
-        if not derivative:
+        factor = self.variance / (eta * (eta - 1))
+        if derivative:
+            factor *= prod(eta - step for step in range(derivative))
+        else:
             squares *= eta
             values -= squares
-        values *= self.variance * prod(eta - step for step in range(derivative)) / (eta * (eta - 1))
+        values *= factor
         return values
 
 
@@ -151,6 +154,16 @@ class Learned(Covariance):
             return super().matrix(first, second)
         return self._between(self._kept_side(first), self._kept_side(second))
 
+    def combined(self, coefficients: Array, first: Sites, second: Sites) -> Array:
+        """The amplitudes and the low-rank terms, which are most of the work, never meet the whole matrix."""
+        if first.orders is not None or second.orders is not None:
+            return super().combined(coefficients, first, second)
+        rows, columns = self._kept_side(first), self._kept_side(second)
+        total = matmul(coefficients * rows.factors[()], self.radial.between(rows.scaled, columns.scaled))
+        total *= columns.factors[()]
+        add_product(total, matmul(coefficients, rows.left), columns.right.T)
+        return total
+
     def diagonal(self, sites: Sites) -> Array:
         if sites.orders is not None:
             return super().diagonal(sites)
@@ -189,15 +202,11 @@ class Learned(Covariance):
                 )
         return total
 
-    def low_rank(self, linear: Array, to_pins: Array, waves: Array) -> tuple[Array, Array]:
-        """Two factors of all terms but φ, from p, φ(x, pins) and the cosines."""
-        fitted = matmul(to_pins, pins(len(self.amplitude_slopes))[1].T)
-        right = [
-            matmul(linear, self._linear_covariance) - fitted,
-            -linear,
-            waves * self.wave_variances.ravel(),
-        ]
-        return np.concatenate([linear, fitted, waves], axis=1), np.concatenate(right, axis=1)
+    def low_rank(self, terms: Array) -> Array:
+        """Given p, φ(x, pins) and the cosines side by side, the other factor of all of k but φ."""
+        coupled, right = len(self._coupling), terms * self._wave_variances
+        right[:, :coupled] = matmul(terms[:, :coupled], self._coupling)
+        return right
 
     @cached_property
     def _scaled_pins(self) -> Array:
@@ -208,21 +217,39 @@ class Learned(Covariance):
         return bool(self.amplitude_slopes.any())
 
     @cached_property
-    def _linear_covariance(self) -> Array:
-        points, fit = pins(len(self.amplitude_slopes))
-        return matmul(fit, matmul(self.radial.block(points, points), fit.T)) + np.diag(self.trend_variances)
+    def _coupling(self) -> Array:
+        """Among p and φ(x, pins)."""
+        fit = pins(len(self.amplitude_slopes))[1]
+        size, coupling = len(fit), np.zeros((sum(fit.shape),) * 2)
+        among_pins = self.radial.between(self._scaled_pins, self._scaled_pins)
+        coupling[:size, :size] = matmul(fit, matmul(np.asarray(among_pins), fit.T)) + np.diag(
+            self.trend_variances
+        )
+        coupling[:size, size:], coupling[size:, :size] = -fit, -fit.T
+        return coupling
+
+    @cached_property
+    def _wave_variances(self) -> Array:
+        """With zeros for the terms before the cosines."""
+        return np.concatenate([np.zeros(len(self._coupling)), self.wave_variances.ravel()])
+
+    @cached_property
+    def _both_warps(self) -> Warp:
+        return Warp.stacked(self.warp, self.fixed_warp)
 
     def _value_side(self, points: Array) -> _Side:
-        z, squashed = self.warp(points)[0], self.fixed_warp.squashed(points)
+        if is_within(points):
+            both = self._both_warps.within(points)
+            z, squashed = both[0], both[1:]
+        else:
+            z, squashed = self.warp(points)[0], self.fixed_warp.squashed(points)
         waves = self.fixed_warp.waves(squashed, self.wave_variances.shape[1]).reshape(len(points), -1)
-        scaled = self.radial.scaled(z)
+        scaled, amplitudes = self.radial.scaled(z), np.exp(np.vecdot(squashed[0], self.amplitude_slopes))
         to_pins = np.asarray(self.radial.between(scaled, self._scaled_pins))
-        left, right = self.low_rank(monomials(Sites(z), 1), to_pins, waves)
-        amplitudes = np.exp(np.vecdot(squashed[0], self.amplitude_slopes))
+        left = np.concatenate([amplitudes[:, None], z, to_pins, waves], axis=1)
         if self._swells:
-            left *= amplitudes[:, None]
-            right *= amplitudes[:, None]
-        return _Side(z, scaled, {(): amplitudes}, left, right)
+            left[:, 1:] *= amplitudes[:, None]
+        return _Side(z, scaled, {(): amplitudes}, left, self.low_rank(left))
 
     def _side(self, points: Array, order: Order) -> _Side:
         if not order:
@@ -262,9 +289,5 @@ class Learned(Covariance):
         to_pins = sum(
             factor[:, None] * self.radial.block(z, pin_points, key) for key, factor in factors.items()
         )
-        return _Side(
-            z,
-            self.radial.scaled(z),
-            factors,
-            *self.low_rank(np.asarray(linear), np.asarray(to_pins), waves.reshape(len(points), -1)),
-        )
+        left = np.hstack([np.asarray(linear), np.asarray(to_pins), waves.reshape(len(points), -1)])
+        return _Side(z, self.radial.scaled(z), factors, left, self.low_rank(left))

@@ -52,9 +52,9 @@ class NoiseTrend(NoiseField):
 
     def factors(self, sites: Sites) -> Array:
         squashed = self.warp.squashed(sites.points)
-        logs = np.einsum("nd,d->n", squashed[0], self.slopes)
-        if self.waves.any():
+        logs = np.vecdot(squashed[0], self.slopes)
+        if np.count_nonzero(self.waves):
             logs += np.einsum("ndk,dk->n", self.warp.waves(squashed, self.waves.shape[1])[0], self.waves)
         for pattern, coefficients in self.seasons:
             logs += np.einsum("nj,j->n", pattern.harmonics(Sites(sites.points)), coefficients)
-        return np.exp(2 * np.clip(logs, -_WIDEST_LOG, _WIDEST_LOG))
+        return np.exp(2 * np.minimum(np.maximum(logs, -_WIDEST_LOG), _WIDEST_LOG))

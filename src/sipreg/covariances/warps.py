@@ -6,7 +6,7 @@ Maps give Taylor series (degree + 1, N, D) in the features.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import factorial
 
 import numpy as np
@@ -62,6 +62,13 @@ class Warp:
     centre: Array
     width: Array
 
+    @classmethod
+    def stacked(cls, *warps: "Warp") -> "Warp":
+        """One whose `within` gives all of theirs, along a first axis."""
+        return cls(
+            *np.array([[warp.bends, warp.centre, warp.width] for warp in warps]).swapaxes(0, 1)[:, :, None]
+        )
+
     def __call__(self, points: Array, degree: int = 0) -> Array:
         if not degree and is_within(points):
             return self.within(points)[None]
@@ -90,7 +97,7 @@ class Warp:
         phases = squashed * self._phase_map[0]
         phases[0] += self._phase_map[1]
         if len(phases) == 1 and phases.size * count < _FEW_COSINES:
-            return np.cos(phases[..., None] * np.arange(1.0, count + 1))
+            return np.cos(phases[..., None] * _multiples(count))
         slowest = series.compose([np.cos(phases[0] + n * np.pi / 2) for n in range(len(phases))], phases)
         waves = np.zeros((count + 2, *slowest.shape))
         waves[0, 0], waves[1] = 1.0, slowest
@@ -107,6 +114,11 @@ class Warp:
     def _phase_map(self) -> tuple[Array, Array]:
         """The slope and offset that take a squashed feature's reach to [0, π]."""
         return self.width * np.pi / (1 + 2 * _MARGIN), (self.centre + _MARGIN) * np.pi / (1 + 2 * _MARGIN)
+
+
+@cache
+def _multiples(count: int) -> Array:
+    return np.arange(1.0, count + 1)
 
 
 def is_within(points: Array) -> bool:

@@ -1,5 +1,7 @@
 """Where the data lie."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import svd
 
@@ -35,11 +37,7 @@ class Extent:
 
     def departures(self, query: Query) -> Array | None:
         """(M, axes): the coordinates, in ranges, along the axes on which the data never vary. None if none."""
-        flat = self._spreads < 10 * RESOLUTION
-        axes = self._axes[:, flat]
-        if len(self._points) < np.count_nonzero(~flat) + 1 + _SPARE_ROWS:
-            axes = np.eye(len(flat))[:, self._high == self._low]
-        if not axes.size:
+        if not (axes := self._unvaried_axes).size:
             return None
         sites = query.sites
         offsets = sites.points - self._centre
@@ -49,3 +47,10 @@ class Extent:
         coordinates = matmul(offsets, axes)
         coordinates[np.abs(coordinates) < 100 * RESOLUTION] = 0.0
         return coordinates if query.weights is None else matmul(query.weights, coordinates)
+
+    @cached_property
+    def _unvaried_axes(self) -> Array:
+        flat = self._spreads < 10 * RESOLUTION
+        if len(self._points) < np.count_nonzero(~flat) + 1 + _SPARE_ROWS:
+            return np.eye(len(flat))[:, self._high == self._low]
+        return self._axes[:, flat]

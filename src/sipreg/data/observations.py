@@ -11,7 +11,7 @@ import numpy as np
 
 from sipreg.arrays import Array, Indices
 from sipreg.data.extent import Extent
-from sipreg.data.noise import noise_among, variances_of
+from sipreg.data.noise import noise_among, scaled_noise, variances_of
 from sipreg.data.sites import Sites
 from sipreg.data.ties import dominant_value
 from sipreg.linalg import Device
@@ -85,8 +85,7 @@ class Observations:
         if repeats.dof:
             log_det = repeats.log_det + float(repeats.counts @ np.log(factors))
             repeats = Repeats(repeats.counts, repeats.squares / factors, log_det)
-        noise = self.noise * (factors if self.noise.ndim == 1 else np.sqrt(np.outer(factors, factors)))
-        return replace(self, noise=noise, repeats=repeats)
+        return replace(self, noise=scaled_noise(self.noise, factors), repeats=repeats)
 
     def sample(self, count: int) -> "Observations":
         """At most `count` sites, spread evenly over the sizes of the values whatever the order of the rows."""

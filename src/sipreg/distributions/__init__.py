@@ -2,6 +2,15 @@
 
 from sipreg.distributions.bounds import BoundedMixture, Bounds
 from sipreg.distributions.distribution import Distribution, KnownMarginals
-from sipreg.distributions.mixture import Mixture, variance_factor
+from sipreg.distributions.mixture import Mixture, student_variances, total_moments, variance_factor
 
-__all__ = ["BoundedMixture", "Bounds", "Distribution", "KnownMarginals", "Mixture", "variance_factor"]
+__all__ = [
+    "BoundedMixture",
+    "Bounds",
+    "Distribution",
+    "KnownMarginals",
+    "Mixture",
+    "student_variances",
+    "total_moments",
+    "variance_factor",
+]

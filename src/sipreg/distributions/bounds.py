@@ -104,11 +104,13 @@ class BoundedMixture(Mixture):
 
     @property
     def mean(self) -> Array:
-        return np.clip(self._moments[0], self.bounds.low, self.bounds.high)
+        return np.clip(self._bounded_moments[0], self.bounds.low, self.bounds.high)
 
     @property
     def std(self) -> Array:
-        return np.where(np.isinf(self.latent.std), (self.bounds.high - self.bounds.low) / 2, self._moments[1])
+        return np.where(
+            np.isinf(self.latent.std), (self.bounds.high - self.bounds.low) / 2, self._bounded_moments[1]
+        )
 
     def slopes(self) -> Array:
         """(2, M): the mean and standard deviation of g′."""
@@ -130,7 +132,7 @@ class BoundedMixture(Mixture):
         return self.latent.logpdf(latent) - np.log(slopes + TINY)
 
     @cached_property
-    def _moments(self) -> Array:
+    def _bounded_moments(self) -> Array:
         return (
             self._average(self.bounds.apply)
             if self.bounds.softness

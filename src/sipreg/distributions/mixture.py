@@ -21,10 +21,22 @@ _MANY_DOF = 200
 _MOST_STEPS = 200
 
 
-def variance_factor(dof: Array | float) -> Array:
+def variance_factor(dof: Array | float) -> Array | float:
     """A Student t's variance over its squared scale."""
-    excess = np.asarray(dof, float) - 2
-    return 1 + np.divide(2, excess, out=np.full(excess.shape, np.inf), where=excess > 0)
+    if isinstance(dof, float):
+        return 1 + 2 / (dof - 2) if dof > 2 else np.inf
+    return 1 + np.divide(2, dof - 2, out=np.full(dof.shape, np.inf), where=dof > 2)
+
+
+def student_variances(squared_scales: Array, factor: Array | float) -> Array:
+    """In place, given the `variance_factor`. A scale of 0 gives 0 even where that is infinite."""
+    return np.multiply(squared_scales, factor, out=squared_scales, where=squared_scales > 0)
+
+
+def total_moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    """The mean and variance of a mixture, from those of its components along the first axis."""
+    mean = np.vecdot(weights.T, means.T)
+    return mean, np.vecdot(weights.T, (variances + np.square(means - mean)).T)
 
 
 def student_cdf(dof: Array, standardised: Array) -> Array:
@@ -71,18 +83,13 @@ class Mixture:
         """The distribution of factor · value + shift, for a positive factor."""
         return Mixture(self.weights, factor * self.locations + shift, factor * self.scales, self.dof)
 
-    @cached_property
+    @property
     def mean(self) -> Array:
-        return np.einsum("km,km->m", self.weights, self.locations)
+        return self._moments[0]
 
-    @cached_property
+    @property
     def std(self) -> Array:
-        squares, factor = np.square(self.scales), variance_factor(self.dof)
-        np.multiply(
-            squares, factor, out=squares, where=True if factor.max(initial=0) < np.inf else squares > 0
-        )
-        squares += np.square(self.locations - self.mean)
-        return np.sqrt(np.einsum("km,km->m", self.weights, squares))
+        return np.sqrt(self._moments[1])
 
     def cdf(self, values: Array) -> Array:
         return np.minimum(
@@ -142,6 +149,11 @@ class Mixture:
             newton = excess / density
             correction = np.clip(1 - newton * slopes.sum(axis=0) / (2 * density), 0.5, 2.0)
             return newton / correction, masses.sum(axis=0) / density
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        variances = student_variances(np.square(self.scales), variance_factor(self.dof))
+        return total_moments(self.weights, self.locations, variances)
 
     @cached_property
     def _dof(self) -> Array:

@@ -60,13 +60,15 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
         if not (return_std or return_cov) and model._fitted.encoding.bounds is None:
             order, factor, _ = model._check_query(derivative, part, per)
             return factor * model._fitted.latent_mean(model._read(X), order, part)
-        noisy = include_noise and not np.any(derivative) and part is None and per is None
+        noisy = (
+            include_noise and part is None and per is None and (derivative is None or not np.any(derivative))
+        )
         prediction = (
             model.predictive(X) if noisy else model.posterior(X, derivative=derivative, part=part, per=per)
         )
-        if not (return_std or return_cov):
-            return prediction.mean
-        return prediction.mean, prediction.std if return_std else prediction.cov
+        if return_std:
+            return prediction.mean_and_std()
+        return (prediction.mean, prediction.cov) if return_cov else prediction.mean
 
     @lazy_for_partitions
     @stacked

@@ -43,6 +43,9 @@ class BoundedPrediction(Prediction):
         draws = blurred(self._bounds.apply, self._latent.sample(n_samples, random_state).T, self._blur)
         return np.clip(draws.T, self._bounds.low, self._bounds.high)
 
+    def mean_and_std(self) -> tuple[Array, Array]:
+        return self.mean, self.std
+
     def slopes(self) -> Array:
         """(2, M): the mean and standard deviation of g′."""
         return np.hstack([self._marginals(block).slopes() for block in blocks(len(self), self._block_size)])

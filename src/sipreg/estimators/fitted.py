@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sipreg.arrays import TINY, Array, Indices
 from sipreg.data import Order, Query, Rows, Sites
+from sipreg.data.noise import scaled_noise
 from sipreg.distributions import BoundedMixture, Bounds, Distribution, KnownMarginals, Mixture
 from sipreg.encoding import Columns
 from sipreg.estimators.prediction import Prediction
@@ -33,8 +34,7 @@ class Encoding:
         if self.bounds is not None:
             y = self.bounds.invert(y)
             if training.noise_known:
-                gains = 1 / self.bounds.slope(y)
-                noise = noise * (gains**2 if noise.ndim == 1 else np.outer(gains, gains))
+                noise = scaled_noise(noise, self.bounds.slope(y) ** -2.0)
         if slopes is not None:
             self.baseline(slopes.points, (1,))  # Refuses a baseline of unknown slope.
             slopes = replace(slopes, points=self.columns.expand(slopes.points))

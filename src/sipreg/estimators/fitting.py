@@ -198,7 +198,10 @@ class FittingEstimator(BaseEstimator, ABC):
         return None
 
     def _read(self, X: ArrayLike) -> Array:
-        return inputs.finite_features(self, self._columns.read(inputs.table(self, X, reset=False)))
+        columns = self._columns
+        if columns.categories or columns.dates or (numbers := inputs.plain_numbers(self, X)) is None:
+            numbers = columns.read(inputs.table(self, X, reset=False))
+        return inputs.finite_features(self, numbers)
 
     def _restore(self, saved: storage.SavedEstimator) -> Self:
         self.n_features_in_, self._columns = saved.columns.count, saved.columns

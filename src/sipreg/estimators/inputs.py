@@ -43,6 +43,15 @@ def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
     return columns
 
 
+def plain_numbers(estimator: Any, X: Any) -> Array | None:
+    """The cells of a pandas frame of numbers that has the fitted columns. Other frames would cast times."""
+    names = vars(estimator).get("feature_names_in_")
+    if names is None or not hasattr(X, "itertuples") or X.columns.tolist() != names.tolist():
+        return None
+    numbers = X.to_numpy()
+    return numbers.astype(np.float64, order="C") if numbers.dtype.kind in "fiu" and len(numbers) else None
+
+
 def finite_features(estimator: Any, X: Array) -> Array:
     if not np.isfinite(X).all():
         row, column = np.argwhere(~np.isfinite(X))[0]

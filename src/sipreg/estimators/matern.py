@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sipreg.arrays import Array
 from sipreg.covariances import Matern
 from sipreg.data import Observations, Query, Sites
-from sipreg.distributions import variance_factor
+from sipreg.distributions import student_variances, total_moments, variance_factor
 from sipreg.encoding import Columns, Declarations
 from sipreg.estimators import inputs
 from sipreg.estimators.base import ProcessRegressor
@@ -190,14 +190,11 @@ class MaternRegressor(ProcessRegressor):
             far = Query(Sites(1 + _FAR_AWAY * covariance.length_scales[None], part="trend"))
             means, variances = fit.conditional.moments(far)
             squares = np.maximum(variances[:, 0] - covariance.variance, 0) * fit.amplitudes
-            spreads = np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)
-            parts.append([share * fit.weights, means[:, 0], spreads])
-        weights, means, variances = np.hstack(parts)
-        mean = weights @ means
-        std = np.sqrt(weights @ (variances + (means - mean) ** 2))
-        return float(self._fitted.units.level + self._fitted.units.spread * mean), float(
-            self._fitted.units.spread * std
-        )
+            parts.append(
+                [share * fit.weights, means[:, 0], student_variances(squares, variance_factor(fit.dof))]
+            )
+        (mean, variance), units = total_moments(*np.hstack(parts)), self._fitted.units
+        return float(units.level + units.spread * mean), float(units.spread * np.sqrt(variance))
 
     def _require_fixed(self, names: tuple[str, ...]) -> None:
         self._check_parameters()

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg import progress
+from sipreg.arrays import Array, blocks
 from sipreg.data import Query
 from sipreg.distributions import Distribution, Mixture
 from sipreg.distributions.distribution import generator
 from sipreg.inference import NewNoise, Posterior
+
+_MOMENTS_AT_ONCE = 2**16
 
 
 class Prediction(Distribution):
@@ -53,6 +56,18 @@ class Prediction(Distribution):
         draws = self._posterior.draw(self._query, self._noise, n_samples, generator(random_state))
         return self._factors[:, None] * draws + self._shift[:, None]
 
+    def mean_and_std(self) -> tuple[Array, Array]:
+        """Both, for less work where nothing else is wanted."""
+        size = self._size
+        if size <= max(self._block_size, _MOMENTS_AT_ONCE):
+            mean, variance = self._posterior.moments(self._query, self._noise)
+        else:
+            mean, variance = moments = np.empty((2, size))
+            for block in blocks(size, max(self._block_size, _MOMENTS_AT_ONCE)):
+                moments[:, block] = self._posterior.moments(*self._part(block))
+                progress.report("predicting", block.stop, size)
+        return self._factors * mean + self._shift, self._factors * np.sqrt(variance)
+
     def in_unit(self, unit: str, factor: float) -> "Prediction":
         scaled = Prediction(
             self._posterior, self._query, self._noise, factor * self._factors, factor * self._shift
@@ -67,7 +82,9 @@ class Prediction(Distribution):
         return Prediction(self._posterior, self._query, None, self._factors, self._shift).std
 
     def _marginals(self, block: slice) -> Mixture:
-        noise = None if self._noise is None else self._noise.part(block)
-        return self._posterior.marginals(self._query[block], noise).transformed(
+        return self._posterior.marginals(*self._part(block)).transformed(
             self._factors[block], self._shift[block]
         )
+
+    def _part(self, block: slice) -> tuple[Query, NewNoise | None]:
+        return self._query[block], None if self._noise is None else self._noise.part(block)

@@ -1,6 +1,7 @@
 """The training data in the user's units, and the map to the units that the solvers work in."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,13 +29,13 @@ class Units:
     noise: float = 1.0
     """The variance that is 1 in the rows' noise shape S. Known noise thereby has σ = 1."""
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
         return np.where(self.width > 0, self.width, 1.0)
 
     def points(self, X: Array) -> Array:
         offsets = X - self.centre
-        if self.width.all():
+        if np.count_nonzero(self.width) == len(self.width):
             return np.divide(offsets, self.width, out=offsets)
         with np.errstate(over="ignore"):
             rounded = (self.centre.astype(np.float32) == X) | (X.astype(np.float32) == self.centre)
@@ -73,7 +74,7 @@ class Training:
     def variances(self) -> Array:
         return variances_of(self.noise)
 
-    @property
+    @cached_property
     def typical_variance(self) -> float:
         """The median row's. A new observation is taken to be as precise as that."""
         variances = self.variances

@@ -21,7 +21,7 @@ from sipreg.inference.quadrature import Rule
 from sipreg.inference.scales import Nodes, Scales, evaluate, log_likelihood, total_dof
 from sipreg.linalg import add_product, matmul
 from sipreg.solvers import Conditional, Invertible, Solver, make_solver
-from sipreg.solvers.extended import extend
+from sipreg.solvers.dense import extend
 from sipreg.solvers.season_terms import FixedSeasons, SeasonalConditional
 from sipreg.solvers.sums import Sums
 from sipreg.solvers.tiled import Tiles
@@ -175,7 +175,7 @@ class Fit:
         """Whether the flat terms leave no residual at all."""
         return self.solver.flat_fits and not self.solver.observations.repeats.sum_of_squares
 
-    @property
+    @cached_property
     def too_few_to_trust(self) -> bool:
         """A few rows can agree exactly by chance, and then say nothing about the size of the noise."""
         return self.scales == Scales() and self.fits_exactly and self.dof < FEWEST_DOF_FOR_EXACTNESS
@@ -201,10 +201,13 @@ class Fit:
         )
         return self.solver.flat.rank + beyond
 
-    def moments(self, query: Query) -> tuple[Array, Array]:
-        """(R, M): the locations and squared scales of f."""
-        means, variances = self.conditional.moments(query)
-        if not self.amplitudes.all():
+    def moments(self, query: Query, *, averaged: bool = False) -> tuple[Array, Array]:
+        """(R, M): the locations and squared scales of f. If `averaged`, the scales are right only on average."""
+        if averaged and self._varies:
+            means, variances = self.conditional.averaged_moments(query, self.weights * self.amplitudes)
+        else:
+            means, variances = self.conditional.moments(query)
+        if not self._varies:
             variances[np.isfinite(variances)] = 0.0
         else:
             variances *= self.amplitudes[:, None]
@@ -259,6 +262,10 @@ class Fit:
         if isinstance(covariance := self.model.covariance, Charted) and covariance.chart.fronts:
             parts.append(covariance.doubts(query))
         return np.hstack(parts) if parts else None
+
+    @cached_property
+    def _varies(self) -> bool:
+        return bool(self.amplitudes.all())
 
     @cached_property
     def _interpolation(self) -> Conditional:

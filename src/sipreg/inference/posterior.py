@@ -9,7 +9,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.seasons import SEASON_SMOOTHNESS
 from sipreg.data import Query, Sites
-from sipreg.distributions import Mixture, variance_factor
+from sipreg.distributions import Mixture, student_variances, total_moments, variance_factor
 from sipreg.inference.fit import Fit
 from sipreg.linalg import matmul
 from sipreg.solvers.contract import require_joint_memory
@@ -39,14 +39,11 @@ class Posterior:
     def __init__(self, fits: Sequence[Fit]) -> None:
         shares = np.array([fit.model.share for fit in fits])
         self.fits, self.shares = fits, shares / shares.sum()
+        self.leader = fits[int(shares.argmax())]
+        """The fit of greatest weight."""
 
     def __iter__(self) -> Iterator[tuple[Fit, float]]:
         return zip(self.fits, self.shares, strict=True)
-
-    @property
-    def leader(self) -> Fit:
-        """The fit of greatest weight."""
-        return self.fits[int(self.shares.argmax())]
 
     def noise_variance(self, sites: Sites) -> Array:
         """(M,): the squared scale of the noise where S = 1."""
@@ -76,11 +73,19 @@ class Posterior:
     def mean(self, query: Query) -> Array:
         return reduce(np.add, [fit.conditional.mean(query, share * fit.weights) for fit, share in self])
 
+    def moments(self, query: Query, noise: NewNoise | None = None) -> tuple[Array, Array]:
+        """The mean and variance of `marginals`, for less work."""
+        parts = [_moments(fit, query, noise) for fit in self.fits]
+        return parts[0] if len(parts) == 1 else total_moments(self.shares[:, None], *np.swapaxes(parts, 0, 1))
+
     def marginals(self, query: Query, noise: NewNoise | None = None) -> Mixture:
         return Mixture.pool([marginals(fit, query, noise) for fit in self.fits], self.shares)
 
     def interpolation_variance(self, query: Query) -> Array:
-        parts = [share * _to_variance(fit.interpolation_variance(query), fit) for fit, share in self]
+        parts = [
+            share * student_variances(fit.interpolation_variance(query), variance_factor(fit.dof))
+            for fit, share in self
+        ]
         return np.sum(parts, axis=0)
 
     def covariance(self, query: Query, noise: NewNoise | None = None) -> Array:
@@ -110,11 +115,26 @@ class Posterior:
 
 
 def marginals(fit: Fit, query: Query, noise: NewNoise | None = None) -> Mixture:
-    locations, squares = fit.moments(query)
-    if noise is not None:
-        squares += noise.squared_scales(fit, query.sites)
-    dof = np.full((len(fit.weights), 1), fit.dof if noise is None else noise.dof(fit))
-    return Mixture(fit.weights[:, None], locations, np.sqrt(squares, out=squares), dof)
+    locations, squares, dof = _components(fit, query, noise, averaged=False)
+    return Mixture(
+        fit.weights[:, None], locations, np.sqrt(squares, out=squares), np.full((len(squares), 1), dof)
+    )
+
+
+def _moments(fit: Fit, query: Query, noise: NewNoise | None) -> tuple[Array, Array]:
+    locations, squares, dof = _components(fit, query, noise, averaged=True)
+    return total_moments(fit.weights[:, None], locations, student_variances(squares, variance_factor(dof)))
+
+
+def _components(
+    fit: Fit, query: Query, noise: NewNoise | None, *, averaged: bool
+) -> tuple[Array, Array, float]:
+    """The Student t at each node: (R, M) locations and squared scales, and the degrees of freedom."""
+    locations, squares = fit.moments(query, averaged=averaged)
+    if noise is None:
+        return locations, squares, fit.dof
+    squares += noise.squared_scales(fit, query.sites)
+    return locations, squares, noise.dof(fit)
 
 
 def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np.random.Generator) -> Array:
@@ -140,7 +160,3 @@ def _draw(fit: Fit, query: Query, noise: NewNoise | None, count: int, random: np
     if np.isfinite(fit.dof):
         deviations *= np.sqrt(fit.dof / random.chisquare(fit.dof, count))
     return locations[chosen_nodes].T + deviations
-
-
-def _to_variance(squares: Array, fit: Fit) -> Array:
-    return np.multiply(squares, variance_factor(fit.dof), out=squares, where=squares > 0)

@@ -8,6 +8,7 @@ from sipreg.linalg.basics import (
     add_gram,
     add_product,
     diagonalise,
+    has_memory,
     matmul,
     orthonormal_basis,
     pivoted_cholesky,
@@ -15,6 +16,8 @@ from sipreg.linalg.basics import (
     semidefinite_root,
     solve_lower,
     squared_distances,
+    triangular_product,
+    upper_root,
 )
 from sipreg.linalg.bordered import BorderedPencil
 from sipreg.linalg.cholesky import Cholesky
@@ -41,6 +44,7 @@ __all__ = [
     "device_of",
     "diagonalise",
     "factorise",
+    "has_memory",
     "make_room",
     "matmul",
     "open_device",
@@ -53,5 +57,7 @@ __all__ = [
     "solve_lower",
     "spare_elements",
     "squared_distances",
+    "triangular_product",
+    "upper_root",
     "zeros",
 ]

@@ -14,6 +14,7 @@ from sipreg.linalg.devices import Device, placed, zeros
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
 _FEWEST_FOR_VECTOR = 500  # A matrix product first copies its factors, which one column does not repay.
+_QR_PANEL = 64
 _STRIP_ROWS = 2048  # Enough for a GPU's products to reach full speed.
 _MOST_SOLVED_COLUMNS = 2**18  # Some versions of cuBLAS fail beyond 524,280.
 
@@ -108,6 +109,21 @@ def solve_lower(lower: Array, columns: Array, *, transposed: bool = False) -> No
         blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=not transposed, overwrite_b=True)
 
 
+def upper_root(rows: Array) -> Array:
+    """The square upper triangular U with UᵀU = rowsᵀ rows, for no more rows than columns. Its lower part is junk."""
+    upper = np.zeros((rows.shape[1],) * 2, order="F")
+    upper[: len(rows)] = rows
+    return lapack.dgeqrt(min(len(upper), _QR_PANEL), upper, overwrite_a=True)[0]
+
+
+def triangular_product(upper: Array, columns: Array) -> None:
+    """columns ← upper @ columns, in place on the host. Only the upper triangle is read."""
+    if columns.shape[1] == 1:
+        blas.dtrmv(upper, columns[:, 0], overwrite_x=True)
+    else:
+        blas.dtrmm(1.0, upper, columns.T, side=True, trans_a=True, overwrite_b=True)
+
+
 def diagonalise(upper: Array) -> tuple[Array, Array]:
     """The ascending eigenvalues, and the eigenvectors wherever `upper` is. Reads and may overwrite its triangle."""
     if not len(upper):
@@ -157,6 +173,11 @@ def squared_distances(first: Array, second: Array, *, exact: bool) -> Array:
     left[:, 0], right[:, 1] = np.einsum("ij,ij->i", first, first), np.einsum("ij,ij->i", second, second)
     distances = matmul(placed(left), placed(right).T)
     return np.abs(distances, out=distances)
+
+
+def has_memory(elements: float) -> bool:
+    """Whether these float64 `elements` fit in the host's free memory."""
+    return 8 * elements <= _ALWAYS_AVAILABLE_BYTES or 8 * elements <= psutil.virtual_memory().available
 
 
 def require_memory(elements: float, task: str, advice: str, device: Device | None = None) -> None:

@@ -6,7 +6,7 @@ which put it on the device of the enclosing `building_on`.
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,10 +88,15 @@ def device_of(matrix: Array) -> Device | None:
 
 
 _building: ContextVar[Device | None] = ContextVar("building", default=None)
+_NO_CHANGE = nullcontext()
+
+
+def building_on(device: Device | None) -> AbstractContextManager[None]:
+    return _NO_CHANGE if device is _building.get() else _changed_to(device)
 
 
 @contextmanager
-def building_on(device: Device | None) -> Iterator[None]:
+def _changed_to(device: Device | None) -> Iterator[None]:
     token = _building.set(device)
     try:
         yield

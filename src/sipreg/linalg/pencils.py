@@ -12,14 +12,14 @@ which keeps every variance positive, λ = 0 included.
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh_tridiagonal, lapack
 
 from sipreg.arrays import EPSILON, TINY, Array
 from sipreg.linalg.basics import diagonalise, matmul
 from sipreg.linalg.device_array import DeviceArray
 from sipreg.linalg.reflectors import Reflectors
 
-_LARGEST_DIAGONALISED = 250
+LARGEST_DIAGONALISED = 250
 _FEWEST_COLUMNS_TO_UNROLL = 24
 _RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
@@ -65,6 +65,14 @@ class Reduction(RotatedPencil):
     def eigenvalues(self, ratios: Array) -> Array:
         """(R, n): g + λh."""
         return self.signal + ratios[:, None] * self.noise
+
+    def whiten_sum(self, ratios: Array, weights: Array, columns: Array) -> Array:
+        """G columns, where GᵀG is the sum of M(λ)⁻¹ with `weights`. The largest rows of G come first."""
+        scales = np.sqrt(np.einsum("r,rn->n", weights, 1 / self.eigenvalues(ratios)))
+        return scales[:, None] * self._in_eigenbasis(columns)
+
+    def _in_eigenbasis(self, columns: Array) -> Array:
+        return columns
 
 
 class DiagonalPencil(Reduction):
@@ -138,6 +146,9 @@ class TridiagonalPencil(Reduction):
             total += np.einsum("rim,rim->rm", results, results)
         return total
 
+    def _in_eigenbasis(self, columns: Array) -> Array:
+        return matmul(eigh_tridiagonal(self._diagonal, self._beside)[1].T, columns)
+
     def _factors(self, ratio: float) -> tuple[Array, Array]:
         """D and L, for the few λ that predictions use."""
         if ratio not in self._factored:
@@ -170,7 +181,7 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduct
         return DiagonalPencil(signal, np.empty(0))
     if noise is not None:
         return _reduce_jointly(signal, noise, rounding)
-    if len(signal) > _LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
+    if len(signal) > LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
         return TridiagonalPencil(signal, rounding)
     eigenvalues, basis = diagonalise(signal)
     nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)

@@ -1,6 +1,7 @@
 """A few small blocks that stand for a large map, at every scale from its spacing to its extent."""
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from sipreg.covariances import Covariance
@@ -8,6 +9,7 @@ from sipreg.data import Observations, Sites
 
 _BLOCK_ROWS = 160
 _BLOCKS = 18
+_PATCHES = 60
 
 
 def blocks_at_all_scales(observations: Observations, metric: Covariance | None = None) -> list[Observations]:
@@ -28,6 +30,17 @@ def blocks_at_all_scales(observations: Observations, metric: Covariance | None =
         nearest = np.sort(distances.argpartition(_BLOCK_ROWS - 1)[:_BLOCK_ROWS])
         blocks.append(observations.subset(shuffled[start + nearest]))
     return blocks
+
+
+def patches(observations: Observations, metric: Covariance) -> Observations:
+    """Rows at their full density, around centres all over the map."""
+    if len(observations) <= _PATCHES * _BLOCK_ROWS:
+        return observations
+    points = metric.scaled(observations.sites.points)
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    return observations.subset(
+        np.unique(tree.query(points[observations.sample_rows(_PATCHES)], _BLOCK_ROWS)[1])
+    )
 
 
 def cell_means(observations: Observations, side: float) -> Observations:

@@ -7,19 +7,18 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sipreg.covariances.seasons import with_seasons
-from sipreg.data import Observations, Query
+from sipreg.data import Observations
 from sipreg.errors import BreakdownError
 from sipreg.inference import Fit, Model
 from sipreg.selection.local import with_local_scale
 from sipreg.selection.priors import Prior
+from sipreg.selection.residuals import leaves_structure, noise_field_helps
 from sipreg.selection.season_choice import drifts, fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
 from sipreg.selection.spatial import MAP_FEATURES
-from sipreg.solvers.dense import SplitSolver, require_dense_memory
-from sipreg.solvers.factored import rows_a_gpu_holds
+from sipreg.solvers.dense import SplitSolver, require_dense_memory, rows_a_gpu_holds
 from sipreg.solvers.knots import choose_knots
 
 _LARGE_SOLVERS = ("filter", "vecchia", "lowrank")
@@ -27,11 +26,6 @@ _MOST_DENSE_FOR_MAPS, _MOST_DENSE_FOR_TABLES, _MOST_TUNED_FOR_DENSE = 3000, 5000
 _MOST_SKEW = 0.3  # How far a series' median may lie from its middle, in ranges.
 _MOST_NEIGHBOUR_FEATURES = 12  # With more, neighbours are hardly nearer than other rows, and slow to find.
 _MOST_ELONGATION = 4.0  # Of the length scales.
-_NOISE_FIELD_COST = 10.0  # In log likelihood.
-_TESTED_ROWS = 2000
-_TESTED_NEIGHBOURS = 6
-_SIGNIFICANT = 4.0  # Standard errors.
-
 _log_likelihood = attrgetter("log_likelihood")
 
 
@@ -165,11 +159,11 @@ def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
         # Round blocks then miss the rows that are most alike. On a table, though, they may still do better.
         elongated = prior.learn_radial(observations, model.covariance)
         models = [elongated] if features <= MAP_FEATURES else [elongated, model]
-    fit = max((Fit(replace(model, solver="vecchia"), observations) for model in models), key=_log_likelihood)
-    if fit.model.noise_field is not None and prior.varying == "auto" and features <= MAP_FEATURES:
-        # Blocks of different scales lie in different places, so a field may only be making up for the law.
-        even = Fit(replace(fit.model, noise_field=None), observations)
-        fit = fit if fit.log_likelihood > even.log_likelihood + _NOISE_FIELD_COST else even
+    models = [replace(model, solver="vecchia") for model in models]
+    doubtful = prior.varying == "auto" and features <= MAP_FEATURES and models[0].noise_field is not None
+    if doubtful and not noise_field_helps(models[0], observations):
+        models = [replace(models[0], noise_field=None)]
+    fit = max((Fit(model, observations) for model in models), key=_log_likelihood)
     _ = fit.conditional  # A breakdown should show now, and not at the first prediction.
     return fit
 
@@ -193,15 +187,3 @@ def _refusals(prior: Prior, observations: Observations) -> dict[str, str]:
 def _is_skewed(observations: Observations) -> bool:
     x = observations.ascending[0]
     return bool(abs((x[len(x) // 2] - x[0]) / (x[-1] - x[0]) - 0.5) > _MOST_SKEW)
-
-
-def leaves_structure(fit: Fit, observations: Observations) -> bool:
-    """Whether residuals agree with their neighbours', which shows detail too fine for the rows tuned on."""
-    points = fit.model.covariance.scaled(observations.sites.points)
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    rows = tree.query(points[observations.sample_rows(_TESTED_ROWS)], _TESTED_NEIGHBOURS + 1)[1].ravel()
-    residuals = observations.values[rows] - fit.conditional.mean(Query(observations.sites[rows]), fit.weights)
-    residuals = (residuals / np.sqrt(observations.noise[rows])).reshape(-1, _TESTED_NEIGHBOURS + 1)
-    products = np.square(residuals.sum(axis=1)) - np.square(residuals).sum(axis=1)
-    by_chance = np.sqrt(2 * (_TESTED_NEIGHBOURS + 1) * _TESTED_NEIGHBOURS) * np.square(residuals).mean()
-    return bool(products.mean() > _SIGNIFICANT * min(products.std(), by_chance) / np.sqrt(len(products)))

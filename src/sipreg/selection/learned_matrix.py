@@ -43,7 +43,8 @@ class LearnedMatrix:
         self._squares = squared_distances(self._points, self._points, exact=False)
         self._profile = covariance.radial.profile(self._squares.copy())
 
-        left, right = covariance.low_rank(self._linear, self._profile[:size, size:], waves)
+        left = np.concatenate([self._linear, np.asarray(self._profile[:size, size:]), waves], axis=1)
+        right = covariance.low_rank(left)
         # What each column of z multiplies.
         self._partners = np.ascontiguousarray(right[:, 1 : features + 1].T)
         self._amplitudes = np.exp(covariance.amplitude_slopes @ squashed)

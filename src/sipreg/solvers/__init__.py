@@ -7,8 +7,7 @@ from sipreg.covariances.charted import Charted
 from sipreg.data import Observations, Sites
 from sipreg.solvers.charted import ChartedSolver
 from sipreg.solvers.contract import Conditional, Evidence, Invertible, Solver
-from sipreg.solvers.dense import DenseSolver
-from sipreg.solvers.factored import dense_solver
+from sipreg.solvers.dense import DenseSolver, dense_solver
 from sipreg.solvers.lowrank import LowRankSolver
 from sipreg.solvers.sums import Sums
 from sipreg.solvers.tiled import TiledSolver, Tiles

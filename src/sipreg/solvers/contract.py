@@ -89,6 +89,10 @@ class Conditional(ABC):
     def moments(self, query: Query) -> tuple[Array, Array]:
         """(R, M) means and variances. A variance is infinite where a flat term is not determined."""
 
+    def averaged_moments(self, query: Query, weights: Array) -> tuple[Array, Array]:
+        """As `moments`, but each variance may be replaced by their average over the ratios with `weights`."""
+        return self.moments(query)
+
     @abstractmethod
     def covariance(self, query: Query, weights: Array) -> Array:
         """(M, M): the covariances, summed over the ratios with `weights`."""

@@ -7,7 +7,6 @@ is definite. With K₀(knots, knots) = CCᵀ:
 R(x)          K₀(x, x) − |φ(x)|², what the knots miss
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,7 @@ class Knots:
             [weights[chosen], pulls[chosen] - matmul(weights[chosen], self._among_pins, 0.5)]
         )
 
-    def blocks(self, size: int) -> Iterator[slice]:
+    def blocks(self, size: int) -> list[slice]:
         if self._device:  # With very few knots, a block's memory goes to each row's own terms.
             return blocks(size, self._device.block_elements // max(self.count, _FEWEST_KNOTS))
         return blocks(size, max(1024, BLOCK_ELEMENTS // 2 // max(self.count, 1)))

@@ -24,8 +24,9 @@ from sipreg.estimators.partitions.tiles import fit_tiles, linked
 from sipreg.estimators.spreading import for_target
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Fit, Model, Posterior
-from sipreg.selection.choice import choose_fits, leaves_structure
+from sipreg.selection.choice import choose_fits
 from sipreg.selection.priors import Prior
+from sipreg.selection.residuals import leaves_structure
 from sipreg.selection.spatial import MAP_FEATURES
 from sipreg.solvers.knots import choose_knots
 from sipreg.solvers.sums import Summation, Sums

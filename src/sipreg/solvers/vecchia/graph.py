@@ -76,13 +76,17 @@ class Graph:
         nodes = np.arange(max(block.start, self.anchors), block.stop)
         if not len(nodes):
             return
-        (_, weights[nodes], variances[nodes]), spanned = self.kriging.regress(nodes, neighbours[nodes])
+        (_, weights[nodes], variances[nodes]), spanned = self.kriging.regress(
+            self.kriging.sites[nodes], neighbours[nodes]
+        )
         if len(nodes := nodes[~spanned]):  # Such as a stray point beside a straight track.
             anchors = np.tile(np.arange(self.anchors, dtype=np.int32), (len(nodes), 1))
             chosen = joined(neighbours[nodes, : self._width - self.anchors], anchors)
             neighbours[nodes] = -1
             neighbours[nodes, : chosen.shape[1]] = chosen
-            _, weights[nodes], variances[nodes] = self.kriging.regress(nodes, neighbours[nodes])[0]
+            _, weights[nodes], variances[nodes] = self.kriging.regress(
+                self.kriging.sites[nodes], neighbours[nodes]
+            )[0]
 
 
 def _fillers(covariance: Radial, sites: Sites, flat: FlatTerms) -> Array:

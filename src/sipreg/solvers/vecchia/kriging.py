@@ -4,7 +4,7 @@ A group is a target's neighbours and then the target. Some neighbours are pivots
 terms. Any member, less its polynomial interpolant on the pivots, is then a contrast with a proper variance.
 The targets are the last axis of the large arrays, so that every inner loop is long and vectorises.
 
-groups    (T, G) indices of sites, with −1 for none
+groups    (T, G) indices of sites, with −1 for none. The target's is 0, since it need not be a site
 lagrange  (G, N₀, T) the weight of each pivot in each member's interpolant
 pairs     (G (G + 1) / 2, T) a symmetric matrix for each group: its lower triangle, row by row
 """
@@ -47,16 +47,17 @@ class Kriging(NamedTuple):
     crowding: float
     """Two neighbours count as one if they are this much closer to each other than to the target."""
 
-    def regress(self, targets: Indices, neighbours: Neighbours) -> tuple[Regression, Mask]:
+    def regress(self, targets: Sites, neighbours: Neighbours) -> tuple[Regression, Mask]:
         """Also whether each target's neighbours determine its flat terms."""
-        groups = np.column_stack([neighbours, targets])
+        groups = np.zeros((len(targets), neighbours.shape[1] + 1), np.intp)
+        groups[:, :-1], scaled = neighbours, np.ascontiguousarray(self.covariance.scaled(targets.points))
         weights, variances = np.empty(neighbours.shape), np.empty(len(targets))
         spanned = np.empty(len(targets), bool)
-        local_terms, reaches = self._local_terms(groups)
+        local_terms, reaches = self._local_terms(groups, targets)
         for block in blocks(len(targets), _TARGETS_AT_ONCE):
-            squares = _squared_distances(self.scaled, groups[block])
+            squares = _squared_distances(self.scaled, groups[block], scaled[block])
             _drop_crowded(squares, groups[block], reaches[block], self.crowding)
-            pairs = self._covariances(groups[block], squares)
+            pairs = self._covariances(groups[block], targets[block], squares)
             lagrange, pivots = _interpolate(
                 local_terms[block], reaches[block], self.covariance.flat_degree, spanned[block]
             )
@@ -66,10 +67,12 @@ class Kriging(NamedTuple):
             variances[block] = np.maximum(pairs[-1], EPSILON * sizes[-1] + TINY)
         return Regression(neighbours, weights, variances), spanned
 
-    def _local_terms(self, groups: Indices) -> tuple[Array, Array]:
+    def _local_terms(self, groups: Indices, targets: Sites) -> tuple[Array, Array]:
         """(T, G, N₀) monomials about each target, and (T, G) distances from it: ∞ for what cannot be a pivot."""
-        offsets, reaches, radii = _local_offsets(self.sites.points, groups, 2 * len(self.terms))
-        orders = None if self.sites.orders is None else self.sites.orders[groups.ravel()]
+        offsets, reaches, radii = _local_offsets(
+            self.sites.points, groups, targets.points, 2 * len(self.terms)
+        )
+        orders = self._members(groups, targets).orders if self._has_orders(targets) else None
         terms = monomials(Sites(offsets.reshape(groups.size, -1), orders), self.covariance.flat_degree)
         terms = terms.take(self.terms, axis=1).reshape(*groups.shape, len(self.terms))
         if orders is not None:
@@ -78,14 +81,24 @@ class Kriging(NamedTuple):
             reaches[totals > 0] = np.inf
         return terms, reaches
 
-    def _covariances(self, groups: Indices, squares: Array) -> Array:
+    def _has_orders(self, targets: Sites) -> bool:
+        return self.sites.orders is not None or targets.orders is not None
+
+    def _members(self, groups: Indices, targets: Sites) -> Sites:
+        """Those of each group in turn."""
+        points = self.sites.points[groups]
+        orders = np.zeros(points.shape, np.intp) if self.sites.orders is None else self.sites.orders[groups]
+        points[:, -1], orders[:, -1] = targets.points, 0 if targets.orders is None else targets.orders
+        return Sites(points.reshape(groups.size, -1), orders.reshape(groups.size, -1))
+
+    def _covariances(self, groups: Indices, targets: Sites, squares: Array) -> Array:
         pairs = self.covariance.profile(squares)
         if self.covariance.constant:
             pairs += self.covariance.constant
         pairs[np.arange(1, groups.shape[1] + 1).cumsum() - 1] *= 1 + _NUGGET
-        if self.sites.orders is None:
+        if not self._has_orders(targets):
             return pairs
-        members = self.sites[groups.T.ravel()]
+        members = self._members(groups, targets)[np.arange(groups.size).reshape(groups.shape).T.ravel()]
         points = members.points.reshape(*groups.T.shape, -1)
         kinds, orders = np.empty(groups.T.shape, np.intp), []
         for kind, (places, order) in enumerate(members.by_order()):
@@ -108,7 +121,7 @@ def _pair(row: int, column: int) -> int:
 
 
 @compiled
-def _local_offsets(points: Array, groups: Indices, near: int) -> tuple[Array, Array, Array]:
+def _local_offsets(points: Array, groups: Indices, targets: Array, near: int) -> tuple[Array, Array, Array]:
     """Offsets from the targets and their lengths (at least 1), in radii that hold the `near` first neighbours."""
     count, size = groups.shape
     offsets, reaches = np.zeros((count, size, points.shape[1])), np.full((count, size), np.inf)
@@ -118,7 +131,7 @@ def _local_offsets(points: Array, groups: Indices, near: int) -> tuple[Array, Ar
             if groups[t, j] >= 0:
                 reaches[t, j] = 0.0
                 for d in range(points.shape[1]):
-                    offsets[t, j, d] = points[groups[t, j], d] - points[groups[t, -1], d]
+                    offsets[t, j, d] = points[groups[t, j], d] - targets[t, d]
                     reaches[t, j] = max(reaches[t, j], abs(offsets[t, j, d]))
                 if j <= near:
                     radii[t] = max(radii[t], reaches[t, j])
@@ -132,13 +145,13 @@ def _local_offsets(points: Array, groups: Indices, near: int) -> tuple[Array, Ar
 
 
 @compiled
-def _squared_distances(points: Array, groups: Indices) -> Array:
+def _squared_distances(points: Array, groups: Indices, targets: Array) -> Array:
     count, size = groups.shape
     coordinates = np.empty((size, points.shape[1], count))
     for t in range(count):
         for j in range(size):
             for d in range(points.shape[1]):
-                coordinates[j, d, t] = points[groups[t, j], d]
+                coordinates[j, d, t] = points[groups[t, j], d] if j < size - 1 else targets[t, d]
     pairs = np.zeros((_pair(size, 0), count))
     for j in range(size):
         for k in range(j):

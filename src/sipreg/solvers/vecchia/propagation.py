@@ -6,19 +6,31 @@ from the last node to the first. Its variance is then Σ aᵢ² dᵢ.
 columns  (nodes, C): several vectors over all nodes. A graph may cover only the last nodes.
 """
 
+import threading
 from heapq import heappop, heappush
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, Mask
 from sipreg.solvers.threads import compiled
 from sipreg.solvers.vecchia.kriging import Regression
 
+_scratch = threading.local()  # So that a few queries do not cost O(nodes).
 
-@compiled
+
 def marginal_variances(graph: Regression, queries: Regression, negligible: float) -> Array:
     """Of queries that are regressed on the nodes. A load below `negligible` is not handed on."""
-    loads, waiting = np.zeros(len(graph.variances)), np.zeros(len(graph.variances), np.bool_)
+    size = len(graph.variances)
+    if len(getattr(_scratch, "loads", ())) < size:
+        _scratch.loads, _scratch.waiting = np.zeros(size), np.zeros(size, bool)
+    return _propagate(graph, queries, negligible, _scratch.loads[:size], _scratch.waiting[:size])
+
+
+@compiled
+def _propagate(
+    graph: Regression, queries: Regression, negligible: float, loads: Array, waiting: Mask
+) -> Array:
+    """`loads` and `waiting` are all zero, before and after."""
     visited, variances = np.empty(len(loads), np.intp), queries.variances.copy()
     heap = [0]  # Of negated nodes, so that the last comes first.
     heap.clear()

@@ -14,26 +14,30 @@ from sipreg.solvers.vecchia.neighbours import earlier_neighbours, joined
 from sipreg.solvers.vecchia.ordering import coarse_to_fine, untied
 
 _FELLOW_QUERIES = 20
+_FEWEST_SORTED = 64
 
 
 def regress_each(graph: Graph, sites: Sites, use: Callable[[Indices, Regression], None]) -> None:
     """Call `use`, from several threads, with the positions of some sites and their regressions on the nodes."""
-    kriging, surroundings = _with_queries(graph, sites), graph.surroundings
-    points = kriging.scaled[len(graph) :]
+    kriging, surroundings = graph.kriging, graph.surroundings
+    points = kriging.covariance.scaled(sites.points)
 
     def regress(places: Indices) -> None:
         nearest = surroundings.nearest(points[places])
         local = sites[places].is_value & surroundings.surround(points[places], nearest)
         if local.any():
-            regression, spanned = kriging.regress(len(graph) + places[local], nearest[local])
+            regression, spanned = kriging.regress(sites[places[local]], nearest[local])
             use(places[local], regression)
             local[local] = spanned
         places, nearest = places[~local], nearest[~local]
         if len(places):
             neighbours = surroundings.at_all_scales(points[places], nearest)
-            use(places, kriging.regress(len(graph) + places, neighbours)[0])
+            use(places, kriging.regress(sites[places], neighbours)[0])
 
-    by_tree = KDTree(points, balanced_tree=False).indices  # Close queries read the same memory.
+    # Close queries read the same memory.
+    by_tree = (
+        KDTree(points, balanced_tree=False).indices if len(sites) > _FEWEST_SORTED else np.arange(len(sites))
+    )
     in_threads(regress, [by_tree[block] for block in blocks(len(sites), TARGETS_PER_TASK)], "predicting")
 
 
@@ -49,7 +53,7 @@ def regress_jointly(graph: Graph, sites: Sites) -> tuple[Regression, Indices]:
         targets = len(graph) + np.arange(block.start, block.stop)
         points = kriging.scaled[targets]
         nodes = surroundings.at_all_scales(points, surroundings.nearest(points))
-        return kriging.regress(targets, joined(nodes, fellows[block]))[0]
+        return kriging.regress(kriging.sites[targets], joined(nodes, fellows[block]))[0]
 
     parts = in_threads(regress, list(blocks(len(sites), TARGETS_PER_TASK)), "kriging")
     return _stacked(parts), len(graph) + order.argsort()

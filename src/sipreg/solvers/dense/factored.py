@@ -11,7 +11,7 @@ from sipreg.arrays import Array
 from sipreg.covariances import Covariance
 from sipreg.data import Observations
 from sipreg.linalg import Device, FactoredPencil, spare_elements
-from sipreg.solvers.dense import DenseSolver, SplitSolver, dense_device, is_factored
+from sipreg.solvers.dense.solver import DenseSolver, SplitSolver, dense_device, is_factored
 from sipreg.solvers.sampled import SampledSolver
 
 _MOST_ROWS_BY_DEFAULT = 50_000

@@ -13,7 +13,9 @@ from sipreg.arrays import Array
 from sipreg.data import Observations, Query
 from sipreg.linalg import BorderedPencil, matmul
 from sipreg.solvers.contract import Score, Solver
-from sipreg.solvers.dense import DenseSolver, RotatedSolver, can_whiten
+from sipreg.solvers.dense.conditional import DenseConditional
+from sipreg.solvers.dense.rotated import RotatedSolver
+from sipreg.solvers.dense.solver import DenseSolver, can_whiten
 from sipreg.solvers.sampled import SampledSolver
 
 _MOST_APPENDED_SHARE = 0.15  # Of the core's rows. By then a new reduction has paid for itself.
@@ -86,6 +88,9 @@ class ExtendedSolver(SampledSolver, RotatedSolver):
         growth = np.abs(self.core.flat_inverse.diagonal() / self.flat_inverse.diagonal())
         change = 2 * (np.log(growth).sum() - np.log(self._scales).sum())
         return log_det + self.core.log_det_offset + change, quadratic
+
+    def condition(self, ratios: Array) -> DenseConditional:
+        return DenseConditional(self, ratios)
 
     def rotate(self, columns: Array) -> tuple[Array, Array]:
         size, rank = len(self.core.observations), self.flat.rank

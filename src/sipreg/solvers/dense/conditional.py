@@ -1,0 +1,198 @@
+"""Predictions from a dense solver. Symbols are those of `rotated`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from sipreg import progress
+from sipreg.arrays import Array, Indices, blocks
+from sipreg.covariances.radial import Radial
+from sipreg.data import Query, Sites
+from sipreg.linalg import (
+    Reduction,
+    add_product,
+    building_on,
+    has_memory,
+    matmul,
+    zeros,
+)
+from sipreg.linalg.pencils import LARGEST_DIAGONALISED
+from sipreg.solvers.contract import Invertible
+from sipreg.solvers.dense.rotated import FEWEST_COLUMNS, RotatedSolver
+from sipreg.solvers.dense.triangle import Triangle
+from sipreg.solvers.prior import combined_covariance, prior_covariance, prior_variances
+
+# What repays a triangle: so many queries for each row at once, or so many calls with a single query.
+_QUERIES_PER_ROW, _FEWEST_QUERIES, _SINGLE_QUERIES = 6, 2000, 8
+_WORKING_MATRICES = 5  # While it is made.
+
+
+class DenseConditional(Invertible):
+    def __init__(self, solver: RotatedSolver, ratios: Array) -> None:
+        self._solver, self.ratios = solver, ratios
+        self._summed: tuple[Any, ...] = (None,)
+        self._triangle: tuple[bytes, Triangle] | None = None
+        self._single_queries = 0
+        self._ratios = ratios = ratios / solver.noise_unit
+        self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
+        self._head_values = np.tile(solver.head_values, (len(ratios), 1))
+        if solver.beside_noise is not None:
+            self._head_values -= ratios[:, None] * matmul(self._solutions, solver.beside_noise)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_triangle": None}
+
+    @cached_property
+    def coefficients(self) -> Array:
+        head = np.zeros((self._solver.flat.rank, len(self._ratios)))
+        return self._solver.rotate_back(head, self._solutions.T.copy()).T
+
+    @cached_property
+    def flat_coefficients(self) -> Array:
+        """(R, N₀): the coefficients of the flat terms in the mean."""
+        head = self._head_values - matmul(self._solutions, self._solver.beside_signal)
+        return matmul(head, self._solver.flat_inverse.T)
+
+    def mean(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        # The weights seldom change between calls.
+        if (summed := self._summed)[0] != (key := weights.tobytes()):
+            parts = (matmul(weights[None], each) for each in (self.coefficients, self.flat_coefficients))
+            self._summed = summed = (key, *parts)
+        _, radial, flat = summed
+        mean = np.empty(len(query))
+        for block in solver.query_blocks(len(query)):
+            part = query[block]
+            sums = combined_covariance(
+                solver.covariance, radial, solver.observations.sites, part, solver.device
+            )
+            add_product(sums, flat, solver.flat.at(part)[0].T)
+            mean[block] = sums[0]
+        return mean
+
+    def moments(self, query: Query) -> tuple[Array, Array]:
+        return self._by_blocks(self._moments, query)
+
+    def averaged_moments(self, query: Query, weights: Array) -> tuple[Array, Array]:
+        if not self._repays_triangle(query):
+            return self.moments(query)
+        if (known := self._triangle) is None or known[0] != weights.tobytes():
+            coefficients = np.hstack([self.coefficients, self.flat_coefficients])
+            known = weights.tobytes(), Triangle(self._solver, coefficients, self._ratios, weights)
+            self._triangle = known
+        return self._by_blocks(known[1].moments, query)
+
+    def _by_blocks(
+        self, moments: Callable[[Query], tuple[Array, Array]], query: Query
+    ) -> tuple[Array, Array]:
+        if len(parts := self._solver.query_blocks(len(query))) == 1:
+            return moments(query)
+        means, variances = np.empty((2, len(self._ratios), len(query)))
+        for block in parts:
+            means[:, block], variances[:, block] = moments(query[block])
+        return means, variances
+
+    def _repays_triangle(self, query: Query) -> bool:
+        """A few queries never use it, even if it is there, so their last digits do not depend on earlier calls."""
+        rows = len(self._solver.observations)
+        if query.weights is not None:
+            return False
+        if len(query) > 1:
+            return len(query) >= max(_QUERIES_PER_ROW * rows, _FEWEST_QUERIES) and self._allows_triangle
+        self._single_queries += 1
+        return (
+            rows <= LARGEST_DIAGONALISED or self._single_queries > _SINGLE_QUERIES
+        ) and self._allows_triangle
+
+    @cached_property
+    def _allows_triangle(self) -> bool:
+        solver = self._solver
+        plain = not solver.device and solver.beside_noise is None and isinstance(solver.pencil, Reduction)
+        return plain and solver.dof > 0 and has_memory(_WORKING_MATRICES * len(solver.observations) ** 2)
+
+    def _moments(self, query: Query) -> tuple[Array, Array]:
+        solver, ratios = self._solver, self._ratios
+        head_weights, head, tail, unbounded = solver.project(query)
+        means = matmul(self._solutions, tail)
+        add_product(means, self._head_values, head_weights)
+
+        prior = prior_variances(solver.covariance, query, solver.device)
+        prior -= 2 * np.einsum("im,im->m", head_weights, head)
+        head_noise = np.einsum("im,im->m", head_weights, matmul(solver.head_noise, head_weights))
+        if solver.beside_noise is None:
+            explained = solver.pencil.quadratic(ratios, tail)
+        else:
+            beside = matmul(solver.beside_noise, head_weights)
+            explained = np.vstack([solver.pencil.quadratic(r, tail - r * beside) for r in ratios[:, None]])
+        variances = np.subtract(prior, explained, out=explained)
+        add_product(variances, ratios[:, None], head_noise[None])
+
+        size = 1.0 if query.weights is None else np.square(query.weights).sum(axis=1)
+        np.maximum(variances, solver.rounding * size, out=variances)
+        if unbounded is not None:
+            variances[:, unbounded] = np.inf
+        return means, variances
+
+    def gradients(self, points: Array) -> tuple[Array, Array]:
+        """(R, M, D): those of the means and the variances. For a radial covariance with no flat slope, and S = I."""
+        solver, covariance = self._solver, self._solver.covariance
+        assert isinstance(covariance, Radial)
+        assert covariance.flat_degree < 1
+        assert solver.beside_noise is None
+        head_weights, _, tail, _ = solver.project(Query(Sites(points)))
+        slopes = covariance.gradient(solver.observations.sites.points, points)
+        head_slopes, tail_slopes = solver.rotate(slopes.reshape(len(slopes), -1))
+        solved = np.array([solver.pencil.solve(ratio, tail) for ratio in self._ratios])
+        explained = np.einsum("rnm,nmd->rmd", solved, tail_slopes.reshape(-1, *points.shape))
+        explained += np.einsum("im,imd->md", head_weights, head_slopes.reshape(-1, *points.shape))
+        return matmul(self._solutions, tail_slopes).reshape(-1, *points.shape), -2 * explained
+
+    def covariance(self, query: Query, weights: Array) -> Array:
+        solver = self._solver
+        # Draws ask once for each ratio.
+        (head_weights, head, tail, _), prior = query.kept(
+            solver, lambda: (solver.project(query), prior_covariance(solver.covariance, query, solver.device))
+        )
+        total = prior * weights.sum()
+        head = (
+            matmul(solver.head_noise, head_weights, float(weights @ self._ratios) / 2) - weights.sum() * head
+        )
+        add_product(total, head_weights.T, head, 2.0)
+
+        nodes = zip(self._ratios[weights > 0], weights[weights > 0], strict=True)
+        if solver.beside_noise is None:
+            solved = sum((weight * solver.pencil.solve(ratio, tail) for ratio, weight in nodes), 0 * tail)
+            add_product(total, tail.T, solved, -1.0)
+        else:
+            beside = matmul(solver.beside_noise, head_weights)
+            for ratio, weight in nodes:
+                shifted = tail - ratio * beside
+                add_product(total, shifted.T, solver.pencil.solve(ratio, shifted), -weight)
+        return np.asarray((total + total.T) / 2)
+
+    def precision_diagonal(self) -> Array:
+        size = len(self._solver.observations)
+        parts = []
+        for block in self._solver.query_blocks(size):
+            parts.append(self._solver.pencil.quadratic(self._ratios, self._contrasts(np.arange(size)[block])))
+            progress.report("leaving rows out", block.stop, size)
+        return np.hstack(parts)
+
+    def precision_blocks(self, groups: Sequence[Indices]) -> Iterator[Array]:
+        per_batch = FEWEST_COLUMNS // max(map(len, groups), default=1)
+        for batch in blocks(len(groups), per_batch) if groups else ():
+            contrasts = self._contrasts(np.concatenate(groups[batch]))
+            solved = [self._solver.pencil.solve(ratio, contrasts) for ratio in self._ratios]
+            for start, stop in pairwise(accumulate(map(len, groups[batch]), initial=0)):
+                own = contrasts[:, start:stop].T
+                yield np.array([np.asarray(own @ each[:, start:stop]) for each in solved])
+
+    def _contrasts(self, sites: Indices) -> Array:
+        """(n, sites): the tails of these sites' unit vectors."""
+        with building_on(self._solver.device):
+            units = zeros(len(self._solver.observations), len(sites))
+        units[sites, np.arange(len(sites))] = 1.0
+        return self._solver.rotate(units)[1]

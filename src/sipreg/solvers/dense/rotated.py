@@ -1,0 +1,96 @@
+"""The rows in the basis that every dense solver works in.
+
+Rows are scaled so that S = I where that is safe. Then P = H [R; 0] splits the rotated rows into a head
+of N₀, which fixes the flat terms, and a tail of n contrasts, which the pencil reduces to M(λ).
+
+For a query with flat terms p and rotated covariances k = (k₁; k₂) with the rows:
+a    (N₀,)  R⁻ᵀp, the weights on the head that reproduce the flat terms
+c    (n,)   k₂ − (K₂₁ + λS₂₁) a, the covariance of f − aᵀy₁ with the tail
+mean        aᵀy₁ + cᵀM⁻¹y₂
+variance    k(x, x) − 2aᵀk₁ + aᵀ(K₁₁ + λS₁₁) a − cᵀM⁻¹c
+"""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+from sipreg.arrays import BLOCK_ELEMENTS, Array, Mask, blocks
+from sipreg.data import Query
+from sipreg.linalg import (
+    Device,
+    Pencil,
+    add_product,
+    matmul,
+)
+from sipreg.solvers.contract import Solver
+from sipreg.solvers.prior import covariance_between
+
+FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
+
+
+class Projection(NamedTuple):
+    head_weights: Array
+    """(N₀, M): a"""
+    head_covariance: Array
+    """(N₀, M): k₁ − K₁₁a/2"""
+    tail_covariance: Array
+    """(n, M): c at λ = 0"""
+    unbounded: Mask | None
+
+
+class RotatedSolver(Solver):
+    """What predictions need of the rows, split into head and tail."""
+
+    name = "dense"
+    exact = True
+
+    device: Device | None = None
+    pencil: Pencil
+    flat_inverse: Array
+    """R⁻¹"""
+    head_values: Array
+    tail_values: Array
+    head_signal: Array
+    beside_signal: Array
+    """K₁₁ and K₂₁"""
+    head_noise: Array
+    beside_noise: Array | None
+    """S₁₁ and S₂₁, which is None if it is 0."""
+    noise_unit: float
+    """Of λ."""
+    rounding: float
+    """Of the covariance's entries."""
+
+    @abstractmethod
+    def rotate(self, columns: Array) -> tuple[Array, Array]:
+        """The head and the tail of (N, M) columns, which it overwrites."""
+
+    @abstractmethod
+    def rotate_back(self, head: Array, tail: Array) -> Array:
+        """The transpose of `rotate`. May overwrite `tail`."""
+
+    def query_blocks(self, size: int) -> list[slice]:
+        return blocks(size, self.block_columns)
+
+    @cached_property
+    def block_columns(self) -> int:
+        rows = max(1, len(self.observations))
+        if self.device:
+            return self.device.block_elements // rows
+        return max(FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // rows)
+
+    def covariance_with(self, query: Query) -> Array:
+        """(N, M): that of the rows."""
+        return covariance_between(self.covariance, self.observations.sites, query, self.device)
+
+    def project(self, query: Query) -> Projection:
+        terms, unbounded = self.flat.at(query)
+        return Projection(*self.split(terms.T, self.covariance_with(query)), unbounded)
+
+    def split(self, terms: Array, covariances: Array) -> tuple[Array, Array, Array]:
+        """The linear part of a `Projection`, from p (N₀, M) and from k (N, M), which it overwrites."""
+        head_weights = matmul(self.flat_inverse.T, terms)
+        head, tail = self.rotate(covariances)
+        add_product(head, self.head_signal, head_weights, -0.5)
+        add_product(tail, self.beside_signal, head_weights, -1.0)
+        return head_weights, head, tail
