@@ -16,6 +16,7 @@ from sipreg import SIPRegressor
 from sipreg.arrays import Array
 
 PARTITION_ROWS = 250_000
+_SIZES, _MOST_ROWS = (10**6, 4 * 10**6, 16 * 10**6), 125 * 10**6
 Function = Callable[[Array], Array]
 
 
@@ -32,33 +33,48 @@ def quick_terrain(X: Array) -> Array:
 def run(data: Path) -> str:
     with _cluster(2):
         errors = [_error(name, *problem) for name, problem in _PROBLEMS.items()]
-    times = []
-    for function in (hills, quick_terrain):
-        seconds = []
-        for workers, sizes in ((1, [4 * 10**6]), (2, [10**6, 4 * 10**6])):
-            with _cluster(workers):
-                _fit(function, 2, 2 * PARTITION_ROWS)  # Loads the libraries on the workers.
-                seconds += [duration(_fit(function, 2, rows)[0]) for rows in sizes]
-        times.append(
-            ["hills, by sums" if function is hills else "terrain, by tiles", *seconds[1:], seconds[0]]
-        )
-    with _cluster(2, "500 MB") as client:
-        seconds, model = _fit(hills, 2, 125 * 10**6)
-        Z, peak = np.random.default_rng(1).random((2000, 2)), max(client.run(_peak_bytes).values())
     return "\n\n".join(
         [
             table(
                 ["10⁶ rows", "Solver", "RMSE over one machine's", "Against the true function", "Coverage"],
                 errors,
             ),
-            table(["Fit, 2-D", "10⁶ rows", "4 × 10⁶", "4 × 10⁶, one worker"], times),
-            f"125 million rows of hills are 3 GB. Two workers limited to 0.5 GB each fit them "
-            f"in {duration(seconds)}, with a peak of {peak / 1e9:.2f} GB "
-            f"and an RMSE of {rmse(hills(Z), model.predict(Z)):.1e}.",
+            table(
+                [
+                    "Fit, 2-D",
+                    *(f"{rows // 10**6} million rows" for rows in _SIZES),
+                    "The last, on one worker",
+                ],
+                [_times(name, function) for name, function in _WAYS.items()],
+            ),
+            table(
+                [f"{_MOST_ROWS // 10**6} million rows", "Time", "A worker's peak", "The client's", "RMSE"],
+                [_beyond_memory(name, function) for name, function in _WAYS.items()],
+            ),
         ]
     )
 
 
+def _times(name: str, function: Function) -> list[str]:
+    seconds = []
+    for workers, sizes in ((2, _SIZES), (1, _SIZES[-1:])):
+        with _cluster(workers):
+            _fit(function, 2, 2 * PARTITION_ROWS)  # Loads the libraries on the workers.
+            seconds += [duration(_fit(function, 2, rows)[0]) for rows in sizes]
+    return [name, *seconds]
+
+
+def _beyond_memory(name: str, function: Function) -> list[str]:
+    Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
+    with _cluster(2, "500 MB") as client:
+        seconds, model = _fit(function, 2, _MOST_ROWS)
+        peaks = max(client.run(_peak_bytes).values()), _peak_bytes()
+    Z = 0.5 + np.random.default_rng(1).random((2000, 2)) / 20
+    error = rmse(function(Z), model.predict(Z))
+    return [name, duration(seconds), *(f"{peak / 1e9:.2f} GB" for peak in peaks), f"{error:.1e}"]
+
+
+_WAYS = {"hills, by sums": hills, "terrain, by tiles": quick_terrain}
 _PROBLEMS = {"hills, 2-D": (hills, 2), "terrain, 2-D": (terrain, 2), "friedman, 5-D": (friedman, 5)}
 
 

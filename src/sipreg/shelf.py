@@ -5,11 +5,12 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, Indices
 
 
 class Shelf(Mapping[int, Array]):
@@ -38,3 +39,33 @@ class Shelf(Mapping[int, Array]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shelf, (), None, None, iter(self.items())
+
+
+class Bins:
+    """Numbered tables that grow by a few rows at a time, in a temporary folder that goes with the `with` block."""
+
+    def __init__(self) -> None:
+        self._folder, self._lock, self._columns = tempfile.TemporaryDirectory(), threading.Lock(), 1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def add(self, batch: tuple[Array, Indices]) -> None:
+        """From float64 rows in the order of their bins, and how many go to each."""
+        table, counts = batch
+        self._columns = table.shape[1]
+        for index, rows in enumerate(np.split(table, counts.cumsum()[:-1])):
+            with self._lock, self._path(index).open("ab") as file:
+                file.write(rows.tobytes())
+
+    def take(self, index: int) -> Array:
+        """All its rows, in no particular order. That frees their room on the disk."""
+        table = np.fromfile(self._path(index)).reshape(-1, self._columns)
+        self._path(index).unlink()
+        return table
+
+    def _path(self, index: int) -> Path:
+        return Path(self._folder.name, str(index))

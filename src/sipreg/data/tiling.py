@@ -4,16 +4,32 @@ Rows within the margin go to both tiles. A query within its inner half is shared
 cos θ and sin θ as θ runs from 0 to π/2. A tile's amplitude is the product over its cuts, so the squares sum to 1.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from sipreg.arrays import Array, Indices
+from sipreg.arrays import Array, Indices, blocks, members
 
 _WIDEST_MARGIN = 0.12  # Of the width that is cut.
 _LEAST_SHARE = 0.1  # Of the rows, on each side of a cut.
+_CACHED_ROWS = 8192
 _BLENDED = 0.5  # Of the margin.
+
+
+class _Nodes(NamedTuple):
+    """The cuts' fields by node. A tile is its own first child, and its cut lies beyond all points."""
+
+    features: Indices
+    places: Array
+    margins: Array
+    children: Indices
+    depth: int
+
+    def offsets(self, nodes: Indices, points: Array, rows: Indices) -> Array:
+        """Of some rows of `points` from their nodes' cuts."""
+        return points.take(rows * points.shape[1] + self.features.take(nodes)) - self.places.take(nodes)
 
 
 @dataclass(frozen=True)
@@ -46,27 +62,50 @@ class Tiling:
     def tiles(self) -> list[int]:
         return [node for node in range(1 + 2 * len(self.cuts)) if node not in self.cuts]
 
-    def members(self, points: Array) -> Iterator[tuple[int, Indices]]:
-        """Each tile that has some of these rows, and which."""
-        return ((tile, rows) for tile, rows, _ in self._descend(points, 1.0))
+    def leaves(self, points: Array) -> Indices:
+        """The tile that each point lies in, if there were no margins."""
+        nodes, rows = np.zeros(len(points), np.intp), np.arange(len(points))
+        for _ in range(self._nodes.depth):
+            nodes = self._nodes.children.take(nodes) + (self._nodes.offsets(nodes, points, rows) >= 0)
+        return nodes
 
-    def amplitudes(self, points: Array) -> Iterator[tuple[int, Indices, Array]]:
+    def members(self, points: Array) -> tuple[Indices, Indices]:
+        """Each pair of a tile and a row that belongs to it."""
+        tiles, rows = [], []
+        for block in blocks(len(points), _CACHED_ROWS):
+            own_tiles, own_rows, _ = self._descend(points[block], 1.0)
+            tiles.append(own_tiles)
+            rows.append(own_rows + block.start)
+        return np.concatenate(tiles), np.concatenate(rows)
+
+    def amplitudes(self, points: Array) -> list[tuple[int, Indices, Array]]:
         """Each tile that has a share in some of these queries, which, and its amplitude at each."""
-        return self._descend(points, _BLENDED)
+        tiles, rows, amplitudes = self._descend(points, _BLENDED)
+        return [(int(tiles[own[0]]), rows[own], amplitudes[own]) for own in members(tiles) if len(own)]
 
-    def _descend(self, points: Array, reach: float) -> Iterator[tuple[int, Indices, Array]]:
-        waiting: list[tuple[int, Indices, Array]] = [(0, np.arange(len(points)), np.ones(len(points)))]
-        while waiting:
-            node, rows, amplitudes = waiting.pop()
-            if node not in self.cuts:
-                yield node, rows, amplitudes
-                continue
-            feature, place, margin, first = self.cuts[node]
-            across = (points[rows, feature] - place) / (reach * margin)
-            for child, depths in ((first, 1 - across), (first + 1, 1 + across)):
-                if (inside := depths > 0).any():
-                    factors = np.sin(np.pi / 4 * np.minimum(depths[inside], 2))
-                    waiting.append((child, rows[inside], amplitudes[inside] * factors))
+    def _descend(self, points: Array, reach: float) -> tuple[Indices, Indices, Array]:
+        """All points go down one level at a time, and one that is within reach of a cut goes down both sides."""
+        nodes, rows, amplitudes = np.zeros(len(points), np.intp), np.arange(len(points)), np.ones(len(points))
+        reaches = reach * self._nodes.margins
+        for _ in range(self._nodes.depth):
+            across = self._nodes.offsets(nodes, points, rows) / reaches.take(nodes)
+            nodes = self._nodes.children.take(nodes) + (across >= 1)
+            shared = np.flatnonzero(np.abs(across) < 1)
+            angles = np.pi / 4 * (1 + across[shared])
+            nodes, rows = np.append(nodes, nodes[shared] + 1), np.append(rows, rows[shared])
+            amplitudes = np.append(amplitudes, amplitudes[shared] * np.sin(angles))
+            amplitudes[shared] *= np.cos(angles)
+        return nodes, rows, amplitudes
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        count = 1 + 2 * len(self.cuts)
+        cuts = (self.cuts.get(node, (0, np.inf, 1.0, node)) for node in range(count))
+        depths = np.zeros(count, int)
+        for node, (*_, first) in sorted(self.cuts.items()):
+            depths[first : first + 2] = depths[node] + 1
+        features, places, margins, children = map(np.array, zip(*cuts, strict=True))
+        return _Nodes(features, places, margins, children, int(depths.max()))
 
 
 def _middle(values: Array) -> float | None:

@@ -44,7 +44,7 @@ def hold_out(fit: Fit, rows: Rows, groups: Indices | None) -> tuple[Indices, Mix
 
 def _hold_out_of_tiles(fit: Fit, tiles: Tiles, rows: Rows) -> tuple[Indices, Mixture]:
     """Rows of the sample that lie well inside a few tiles, which are solved again without them."""
-    shares = list(tiles.tiling.amplitudes(rows.sites.points))
+    shares = tiles.tiling.amplitudes(rows.sites.points)
     tables, chosen = {}, []
     for tile, inside, amplitudes in shares[:: 1 + (len(shares) - 1) // _MOST_TILES]:
         table, own = tiles.tables[tile], inside[(amplitudes == 1) & rows.counted[inside]]

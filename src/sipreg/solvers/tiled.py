@@ -116,7 +116,7 @@ class TiledConditional(Conditional):
         return draws
 
     def _shares(self, sites: Sites) -> Iterator[tuple[Conditional, Indices, Array]]:
-        shares = list(self._solver.tiles.tiling.amplitudes(sites.points))
+        shares = self._solver.tiles.tiling.amplitudes(sites.points)
         for done, (tile, rows, amplitudes) in enumerate(shares):
             progress.report("solving tiles", done, len(shares))
             yield self._solver.solved(tile, tuple(self.ratios)), rows, amplitudes

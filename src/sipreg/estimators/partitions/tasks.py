@@ -8,8 +8,9 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, get_client
+from distributed import Client, as_completed, get_client
 
+from sipreg import progress
 from sipreg.arrays import blocks
 
 _FAN_IN = 4
@@ -69,14 +70,15 @@ def reduce(combine: Callable[..., Any], parts: Sequence[Any]) -> Any:
     return parts[0].compute()
 
 
-def one_by_one(tasks: Sequence[Any], take: Callable[[Any], None]) -> None:
+def one_by_one(tasks: Sequence[Any], take: Callable[[Any], None], stage: str) -> None:
     """Run the tasks together, and hand their results to `take` in this process without ever holding them all."""
+    progress.report(stage)
     if (client := current_client()) is None:
         dask.compute([task(take, each) for each in tasks], scheduler="threads")
         return
-    futures = client.compute(list(tasks))
-    while futures:
-        take(futures.pop().result())
+    for done, future in enumerate(as_completed(client.compute(list(tasks))), 1):
+        take(future.result())
+        progress.report(stage, done, len(tasks))
 
 
 def in_order(tasks: Iterable[Any]) -> Iterator[Any]:
