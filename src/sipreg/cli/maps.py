@@ -60,7 +60,7 @@ def write_averages(
     X = columns_as_queries(model, [values.filter(kept) for values in features])
     sizes = None if weights is None else weights.filter(kept).to_numpy()
     cells = pl.DataFrame({"label": labels.filter(kept), "outside": model.estimators_[0].outside(X)})
-    with reworded(table.rows(kept.arg_true())):
+    with reworded(table.rows(kept)):
         averages = [
             area_averages(one, X, cells["label"], sizes, part=predictor.part) for one in model.estimators_
         ]

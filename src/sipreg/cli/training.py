@@ -62,23 +62,25 @@ def choose_training_set(
     results = pl.DataFrame([table.numbers(column) for column in target_columns])
     role_values = {role: _READERS[role](table, column) for role, column in role_columns.items()}
     kept, row_notes = _complete_rows(table, [*results, *role_values.values(), *frame])
-    if (
-        results.select(pl.any_horizontal(pl.all().is_null()) & pl.any_horizontal(pl.all().is_not_null()))
-        .sum()
-        .item()
-    ):
+    if _lacks_only_some(results):
         row_notes.append(
             "A row that lacks one target is left out for all. To keep it, fit each target by itself."
         )
     return TrainingSet(
-        frame[kept],
-        results[kept],
-        {role: values[kept] for role, values in role_values.items()},
+        frame.filter(kept),
+        results.filter(kept),
+        {role: values.filter(kept) for role, values in role_values.items()},
         [column.name for column in declared],
         table.rows(kept),
         [*table.notes, *notes],
         row_notes,
     )
+
+
+def _lacks_only_some(targets: pl.DataFrame) -> bool:
+    """Whether any row has a value for one target and none for another."""
+    empty = pl.all().is_null()
+    return targets.select(pl.any_horizontal(empty) & ~pl.all_horizontal(empty)).to_series().any()
 
 
 def _refuse_double_use(columns: list[Column]) -> None:
@@ -129,11 +131,11 @@ def _feature(table: Table, column: Column, notes: list[str]) -> pl.Series:
             )
         return values
     levels = tidy_levels(column)
-    pairs = pl.DataFrame({"cell": column.stripped(), "level": levels}).unique(maintain_order=True).iter_rows()
+    cells = column.stripped()
+    respelled = pl.DataFrame({"cell": cells, "level": levels}).filter(cells.ne_missing(levels))
     changes = [
         f"'{cell}' as " + ("no value" if level is None else f"'{level}'")
-        for cell, level in pairs
-        if cell != level
+        for cell, level in respelled.unique(maintain_order=True).iter_rows()
     ]
     if changes:
         notes.append(f"In '{column.name}', read {listing(changes)}. To keep each as a level, give {declare}.")
@@ -141,7 +143,7 @@ def _feature(table: Table, column: Column, notes: list[str]) -> pl.Series:
 
 
 def _complete_rows(table: Table, columns: list[pl.Series]) -> tuple[pl.Series, list[str]]:
-    """The positions of the rows with no empty cell. Each of the others is counted under its first."""
+    """Which rows have no empty cell. Each of the others is counted under its first."""
     complete = pl.repeat(True, len(table), eager=True)
     notes = []
     for values in columns:
@@ -151,4 +153,4 @@ def _complete_rows(table: Table, columns: list[pl.Series]) -> tuple[pl.Series, l
                 raise ValueError(f"{table.source} has no complete row with a value for '{values.name}'")
             places = listing(map(table.name_row, lost), _MOST_ROWS_LISTED)
             notes.append(f"Left out {count(len(lost), 'row')} with no '{values.name}' ({places}).")
-    return complete.arg_true(), notes
+    return complete, notes

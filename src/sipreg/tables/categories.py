@@ -30,7 +30,8 @@ def tidy_levels(column: Column) -> pl.Series:
     if "+" in present:
         present.add("-")
     kept = {cell: level for cell, level in spellings.items() if name_key(cell) in present}
-    return _renamed(cells, kept).alias(column.name)
+    is_tidy = all(kept.get(cell) == cell for cell in spellings)
+    return (cells if is_tidy else _renamed(cells, kept)).alias(column.name)
 
 
 def matched_levels(table: Table, column: Column, levels: Sequence[str]) -> pl.Series:

@@ -1,6 +1,7 @@
 """Dates and times, which a model sees as days since 1970. Cells come stripped, and null where empty."""
 
 import re
+from datetime import datetime
 from itertools import product
 
 import polars as pl
@@ -19,7 +20,8 @@ _NAMED_MONTH = rf"^\d\d?[- ]{_MONTH}[- ]\d|^{_MONTH} \d\d?, \d"
 _DATE = rf"^\d{{4}}[-/.]\d\d?[-/.]\d|{_YEAR_AND_MONTH}|{_YEAR_LAST}|{_NAMED_MONTH}"
 
 _CLEAR_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y"]
-_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
+# Polars reads whole seconds faster by a format without the fraction.
+_CLOCKS = ["%H:%M:%S", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 _TIMES = ["", *map("".join, product(" T", _CLOCKS, ["", "%#z", " %#z", " UTC"]))]
 
 
@@ -40,32 +42,29 @@ def from_serials(numbers: pl.Series) -> pl.Series:
     return _to_times(numbers - _SERIAL_1970)
 
 
-def shows_day_first(cells: pl.Series) -> bool | None:
-    """Whether dates like 31/01/2024 outnumber dates like 01/31/2024; None if neither kind does."""
-    first, second = ((part > 12).sum() for part in _day_and_month(cells))
-    return None if first == second else first > second
-
-
-def depends_on_order(cells: pl.Series) -> pl.Series:
-    """Which cells change their meaning when day and month swap."""
-    first, second = _day_and_month(cells)
-    return first != second
+def day_and_month(cells: pl.Series) -> list[pl.Series]:
+    """The two numbers, in either order, that come before a year."""
+    year_last = cells.set(~cells.str.contains(_YEAR_LAST), None)  # Extracting is slow even where it fails.
+    parts = year_last.str.extract_groups(_YEAR_LAST).struct.unnest()
+    return [part.cast(pl.Int8, strict=False) for part in parts]
 
 
 def parse_dates(cells: pl.Series, day_first: bool) -> pl.Series:
     """Times in UTC, those without a zone as they stand. Null for the first cell that is no date."""
-    cells = cells.str.replace(_YEAR_AND_MONTH, "${1}-01")
+    if (cells.str.len_bytes() == len("2024-01")).any():
+        cells = cells.str.replace(_YEAR_AND_MONTH, "${1}-01")
     order = ("%d", "%m") if day_first else ("%m", "%d")
     dates = [*_CLEAR_DATES, *(mark.join([*order, year]) for mark in "/.-" for year in ("%Y", "%y"))]
     formats = [date + time for time in _TIMES for date in dates]
     times = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     # Columns mix formats, such as midnight without its time. Each pass takes that of the first cell left.
-    while len(rest := (cells.is_not_null() & times.is_null()).arg_true()):
-        first = cells[rest[:1]]
+    while (rest := cells.is_not_null() & times.is_null()).any():
+        left = cells.set(~rest, None)
+        first = left.drop_nulls().head(1)
         fitting = next((format_ for format_ in formats if _parse(first, format_).count()), None)
         if fitting is None:
             break
-        times.scatter(rest, _parse(cells[rest], fitting))
+        times = times.fill_null(_parse(left, fitting))
     return times
 
 
@@ -83,11 +82,7 @@ def _to_times(days: pl.Series) -> pl.Series:
     return ((days * SECONDS_A_DAY).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
 
 
-def _day_and_month(cells: pl.Series) -> list[pl.Series]:
-    """The two numbers, in either order, that come before a year."""
-    return [part.cast(pl.Int8, strict=False) for part in cells.str.extract_groups(_YEAR_LAST).struct.unnest()]
-
-
 def _parse(cells: pl.Series, format_: str) -> pl.Series:
-    times = cells.str.to_datetime(format_, time_unit="us", strict=False).dt.replace_time_zone(None)
-    return times.set(times.dt.year() < 1000, None)  # %Y would read the 24 of 31/01/24 as the year 24.
+    times = cells.str.to_datetime(format_, time_unit="us", strict=False, cache=False)
+    times = times.dt.replace_time_zone(None)
+    return times.set(times < datetime(1000, 1, 1), None)  # %Y would read the 24 of 31/01/24 as the year 24.

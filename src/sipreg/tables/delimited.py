@@ -24,7 +24,7 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Table:
     text = UnicodeDammit(data, stated, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or text.count("\0", 0, 1000) > _MOST_STRAY_NULS:
         raise ValueError(f"{source} is not a workbook, Parquet or readable text; for text, give --encoding")
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     try:
         samples = {separator: _first_rows(text, separator) for separator in _SEPARATORS}
         separator = max(samples, key=lambda candidate: _rows_split_alike(samples[candidate], options))
@@ -33,7 +33,7 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Table:
     except (csv.Error, pl.exceptions.ComputeError) as error:
         raise ValueError(_describe_bad_quoting(text, source)) from error
     columns = [Column.headed("", index, cells) for index, cells in enumerate(grid)]
-    return Table(source, columns, _line_numbers(grid, quoted='"' in text), "line", options, separator)
+    return Table(source, columns, _line_numbers(grid, text), "line", options, separator)
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
@@ -53,13 +53,13 @@ def _rows_split_alike(rows: list[list[str]], options: ReadOptions) -> int:
 def _split(text: str, separator: str, width: int) -> pl.DataFrame:
     # Polars takes the width from the first line, which may be a title, so put a full one before it.
     first_line = separator.join(map(str, range(width)))
-    content = io.BytesIO(f"{first_line}\n{text}".encode())
+    content = f"{first_line}\n{text}".encode()
     return pl.read_csv(content, separator=separator, infer_schema=False, truncate_ragged_lines=True)
 
 
-def _line_numbers(grid: pl.DataFrame, *, quoted: bool) -> pl.Series:
+def _line_numbers(grid: pl.DataFrame, text: str) -> pl.Series:
     """The line on which each row starts. A quoted cell can span several."""
-    if not quoted:
+    if '"' not in text or text.count("\n", 0, -1) + 1 == len(grid):
         return pl.int_range(1, len(grid) + 1, eager=True)
     lines_taken = 1 + pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
     return grid.select(lines_taken.cum_sum() - lines_taken + 1).to_series()

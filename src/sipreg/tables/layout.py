@@ -43,10 +43,11 @@ def _without_blank_rows(grid: Table) -> Table:
     blank = pl.repeat(True, len(grid), eager=True)
     for column in grid.columns:
         if blank.any():
-            blank &= column.cells.str.strip_chars().fill_null("") == ""
+            cells = column.cells if blank.all() else column.cells.set(~blank, None)  # Nulls cost nothing.
+            blank &= cells.str.strip_chars().fill_null("") == ""
     if blank.all():
         raise ValueError(f"{grid.source} is empty")
-    return grid.rows((~blank).arg_true())
+    return grid.rows(~blank)
 
 
 def _numbered(columns: list[Column]) -> list[Column]:
@@ -74,8 +75,9 @@ def _header_row(grid: Table, expected: Sequence[str]) -> int:
 
 def _header_score(row: Sequence[str | None], wanted: set[str]) -> tuple[int, int]:
     words = [cell for cell in row if cell and is_word(cell)]
-    found = wanted & listed_keys(cell for cell in row if cell)
-    return len(found) if words else 0, len(words)
+    if not words:
+        return 0, 0
+    return len(wanted & listed_keys(cell for cell in row if cell)), len(words)
 
 
 def _refuse_overlong_rows(table: Table) -> None:

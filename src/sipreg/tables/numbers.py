@@ -31,6 +31,22 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     return values.scatter(rest, _parse_plain(tidy, decimal))
 
 
+def parse_if_all_plain(cells: pl.Series) -> pl.Series | None:
+    """Floats, if every cell that is not null is a finite number as programs write them. Cells may be raw."""
+    for some in (cells.head(_SAMPLE_CELLS), cells):
+        values = _parse_plain(some, ".")
+        if values.is_finite().sum() < some.count():
+            return None
+    return values
+
+
+def points_are_decimal(plain: pl.Series) -> bool:
+    """Whether plain numbers have no points, or begin with some that cannot stand between thousands."""
+    top = plain.head(_SAMPLE_CELLS)
+    decimal = top.str.contains(".", literal=True) & ~top.str.contains(grouped_pattern("[.]", ","))
+    return decimal.any() or not plain.str.contains(".", literal=True).any()
+
+
 def shown_decimal_mark(cells: pl.Series) -> str | None:
     """The mark under which more of the cells are numbers, if there is one."""
     sample = _first(cells, lambda some: some.str.contains("[.,]"))
@@ -51,7 +67,7 @@ def without_percent_signs(cells: pl.Series) -> pl.Series:
 def look_like_numbers(cells: pl.Series) -> bool:
     """Whether at least half of the cells are numbers or percentages, with either decimal mark."""
     sample = without_percent_signs(cells.drop_nulls().head(_SAMPLE_CELLS))
-    return 2 * max(parse_numbers(sample, mark).count() for mark in ".,") >= len(sample)
+    return any(2 * parse_numbers(sample, mark).count() >= len(sample) for mark in ".,")
 
 
 def look_like_quantities(cells: pl.Series) -> bool:
@@ -74,5 +90,5 @@ def _first(cells: pl.Series, wanted: Callable[[pl.Series], pl.Series]) -> pl.Ser
 
 def _parse_plain(cells: pl.Series, decimal: str) -> pl.Series:
     if decimal == ",":
-        cells = cells.str.replace_many([",", "."], [".", ","])
+        cells = cells.set(cells.str.contains(".", literal=True), None).str.replace(",", ".", literal=True)
     return cells.cast(pl.Float64, strict=False)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import polars as pl
@@ -16,6 +17,11 @@ from sipreg.tables.options import ReadOptions
 MISSING = ("", "-", "–", "—", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
 """What people and programs write for no value, in lower case."""
 
+_MISSING_IN_ANY_CASE = [
+    "".join(letters)
+    for word in MISSING
+    for letters in product(*({letter, letter.upper()} for letter in word))
+]
 _INDEX_HEADER = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # pandas's stand-ins for no name.
 _MOST_NAMES_LISTED = 20
 
@@ -52,6 +58,8 @@ class Column:
 
     def is_used(self) -> bool:
         """Whether any cell has a value."""
+        if self.cells.dtype.is_numeric():
+            return self.cells.cast(pl.Float64).is_not_nan().any()
         return self.text().count() > 0
 
     def writable_cells(self) -> pl.Series:
@@ -65,20 +73,27 @@ class Column:
 
     def stripped(self) -> pl.Series:
         """The cells as text without surrounding spaces, and null where that leaves nothing."""
-        return self.writable_cells().cast(pl.String).str.strip_chars().replace("", None)
+        return self._stripped
 
     def text(self) -> pl.Series:
         """As `stripped`, and null too where a cell stands for no value."""
         return self._text
 
     @cached_property
+    def plain_numbers(self) -> pl.Series | None:
+        """The floats of a text column that has nothing to tidy, as the bulk of a large file has not."""
+        return numbers.parse_if_all_plain(self.cells) if self.cells.dtype == pl.String else None
+
+    @cached_property
+    def _stripped(self) -> pl.Series:
+        cells = self.writable_cells().cast(pl.String).str.strip_chars()
+        return cells.set(cells == "", None)
+
+    @cached_property
     def _text(self) -> pl.Series:
-        if self.cells.dtype == pl.String:  # Plain numbers, the bulk of a large file, have nothing to tidy.
-            plain = self.cells.cast(pl.Float64, strict=False).is_finite()
-            if plain.sum() == self.cells.count():
-                return self.cells
-        cell = pl.lit(self.stripped())
-        return pl.select(pl.when(~cell.str.to_lowercase().is_in(MISSING)).then(cell)).to_series()
+        if self.plain_numbers is not None:
+            return self.cells
+        return self._stripped.set(self._stripped.is_in(_MISSING_IN_ANY_CASE), None)
 
 
 @dataclass(frozen=True)
@@ -97,11 +112,15 @@ class Table:
         return len(self.lines)
 
     def rows(self, chosen: slice | pl.Series) -> Self:
-        """The table of the rows at the chosen positions, which ascend."""
-        if not isinstance(chosen, slice) and len(chosen) == len(self):
+        """The table of the rows in a slice, or of those that a mask marks."""
+        if not isinstance(chosen, slice) and chosen.all():
             return self
-        columns = [replace(column, cells=column.cells[chosen]) for column in self.columns]
-        return replace(self, columns=columns, lines=self.lines[chosen])
+
+        def pick(cells: pl.Series) -> pl.Series:
+            return cells[chosen] if isinstance(chosen, slice) else cells.filter(chosen)
+
+        columns = [replace(column, cells=pick(column.cells)) for column in self.columns]
+        return replace(self, columns=columns, lines=pick(self.lines))
 
     def name_row(self, row: int) -> str:
         return f"{self.row_word} {self.lines[row]}"
@@ -136,6 +155,8 @@ class Table:
         """Whether most cells have words, as opposed to numbers or dates with a few typos among them."""
         if column.cells.dtype != pl.String:
             return not (column.cells.dtype.is_numeric() or self.holds_dates(column))
+        if column.plain_numbers is not None:
+            return False
         return not (numbers.look_like_numbers(column.text()) or self.holds_dates(column))
 
     def holds_percentages(self, column: Column) -> bool:
@@ -147,6 +168,9 @@ class Table:
 
     def numbers(self, column: Column) -> pl.Series:
         """The column as finite floats, null where a cell is empty. A column of percentages has 40 for 40%."""
+        plain = None if self.options.decimal == "," else column.plain_numbers
+        if plain is not None and numbers.points_are_decimal(column.cells):
+            return plain.alias(column.name)
         if column.cells.dtype.is_numeric():
             cells = values = column.cells.cast(pl.Float64).fill_nan(None)
         else:
@@ -179,13 +203,20 @@ class Table:
             self.refuse_first(column, ~serials.is_between(1, dates.LAST_SERIAL), "is not a serial date")
             return dates.from_serials(serials)
         cells = column.text()
-        day_first = self.options.day_first
-        if day_first is None and (day_first := dates.shows_day_first(cells)) is None:
-            problem = "could be day-first or month-first; give --day-first or --month-first"
-            self.refuse_first(column, dates.depends_on_order(cells), problem)
-        times = dates.parse_dates(cells, bool(day_first))
+        times = dates.parse_dates(cells, self._is_day_first(column))
         self.refuse_first(column, cells.is_not_null() & times.is_null(), "is not a date")
         return times.alias(column.name)
+
+    def _is_day_first(self, column: Column) -> bool:
+        """As the user states, or as more dates show: those like 31/01/2024, or those like 01/31/2024."""
+        if self.options.day_first is not None:
+            return self.options.day_first
+        first, second = dates.day_and_month(column.text())
+        lead = (first > 12).sum() - (second > 12).sum()
+        if not lead:
+            problem = "could be day-first or month-first; give --day-first or --month-first"
+            self.refuse_first(column, first != second, problem)
+        return lead > 0
 
     def _holds_serials(self, column: Column) -> bool:
         """Whether it is declared to. A spreadsheet may still have given it as dates."""
@@ -196,10 +227,10 @@ class Table:
         """The mark that the user states, the column shows, or the rest of the table shows, in that order."""
         if mark := self.options.decimal or numbers.shown_decimal_mark(cells):
             return mark
-        # Semicolons separate the cells where commas are decimal, so there even 1.234 is in doubt.
-        doubtful = cells.str.contains(numbers.grouped_pattern("[.,]" if self.separator == ";" else ","))
         if len(self._decimal_marks_shown) == 1:
             return next(iter(self._decimal_marks_shown))
+        # Semicolons separate the cells where commas are decimal, so there even 1.234 is in doubt.
+        doubtful = cells.str.contains(numbers.grouped_pattern("[.,]" if self.separator == ";" else ","))
         self.refuse_first(column, doubtful, "could be decimal or thousands; give --decimal point or comma")
         return "."
 
