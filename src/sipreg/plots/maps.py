@@ -33,9 +33,9 @@ def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
     least, most = (low, high) if whole else style.span(mean, 0)
     image = plane.paint(mean, cmap="viridis", norm=Normalize(least, most))
     plane.add_scale(image, style.target_label(model), below=mean.min() < least, above=mean.max() > most)
-    veil = np.ones((_VEIL_PIXELS**2, 4))
-    veil[:, 3] = 0.8 * np.clip(2 * plane.reach(_VEIL_PIXELS, 0.95) / (high - low) - 1, 0, 1)
-    plane.paint(veil)
+    fading = 0.8 * np.clip(2 * plane.reach(_VEIL_PIXELS, 0.95) / (high - low) - 1, 0, 1)
+    if fading.any():
+        plane.paint(np.column_stack([np.ones((len(fading), 3)), fading]))  # White, of that opacity.
 
     if whole:
         rims = {"edgecolors": "white", "linewidths": 0.5 if len(usual) < 2000 else 0}
@@ -45,10 +45,9 @@ def plot_mean_map(model: ProcessRegressor, ax: Axes | None = None) -> Axes:
     if model.outliers_.any():
         marks.outliers(plane.ax, plane.places[0], plane.places[1], model.outliers_)
         plane.ax.legend(loc="upper right", fontsize="small", handletextpad=0)
-    remarks = [", other features held"] * (not whole) + [", faded where unknown"] * bool(
-        veil[:, 3].max() > 0.1
-    )
-    plane.ax.set_title("".join(["Mean", *remarks]), loc="left")
+    held = "" if whole else ", other features held"
+    faded = ", faded where unknown" if fading.max() > 0.1 else ""
+    plane.ax.set_title(f"Mean{held}{faded}", loc="left")
     return plane.ax
 
 
@@ -115,6 +114,7 @@ class _Plane:
             extent=tuple((self._edges + self._shifts).ravel()),
             aspect=self._aspect,
             interpolation="bicubic",
+            interpolation_stage="rgba",  # Colouring before enlarging takes half the time.
             **colouring,
         )
 
