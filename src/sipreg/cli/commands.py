@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from sipreg.cli.options import TIME_UNITS, Bounds, NamedPeriod, WordOrNumber, is_raster, reading_options
+from sipreg.cli.options import (
+    TIME_UNITS,
+    Bounds,
+    NamedPeriod,
+    WordOrNumber,
+    is_raster,
+    names_folder,
+    reading_options,
+)
 
 _MODEL_OPTIONS = {"sip": ("regularity", "scaling"), "matern": ("nu", "length_scale", "amplitude", "mean_std")}
 _TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True)
@@ -19,8 +27,12 @@ def _column_option(name: str, help: str) -> Callable[[Callable[..., None]], Any]
     return click.option(name, metavar="COLUMN", help=help)
 
 
+def _is_folder(table: str | None) -> bool:
+    return table is not None and Path(table).is_dir()
+
+
 def _check_scheduler(scheduler: str | None, table: str | None) -> None:
-    if scheduler and not (table and Path(table).is_dir()):
+    if scheduler and not _is_folder(table):
         raise click.UsageError("--scheduler goes with a folder of Parquet files.")
 
 
@@ -158,9 +170,10 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
 @click.option(
     "-o",
     "--output",
-    type=_OUTPUT,
+    type=click.Path(readable=False, writable=True),  # As text, which keeps a final slash.
     default="-",
-    help="The CSV file, or .tif for a raster.  [default: standard output]",
+    help="The CSV file, or .tif for a raster. For a folder of queries, NAME/ or NAME.parquet is a new folder "
+    "of Parquet files.  [default: standard output]",
 )
 @click.option(
     "--grid",
@@ -192,7 +205,7 @@ def fit(model: str, noise: str | float, solver: str, positive: bool, bounds: obj
 @_SCHEDULER
 @_DEVICE
 @reading_options
-def predict(**options: Any) -> None:
+def predict(output: str, **options: Any) -> None:
     """Predict from a saved MODEL at the rows of the table QUERIES, or on a grid.
 
     Writes CSV: the input columns, then mean, std, lower, upper and outside, which marks the rows
@@ -201,6 +214,11 @@ def predict(**options: Any) -> None:
     if (options["queries"] is None) == (not options["grid"]):
         raise click.UsageError("Give either a table of queries or --grid.")
     _check_scheduler(options["scheduler"], options["queries"])
+    options |= {"output": Path(output), "to_folder": names_folder(output)}
+    if options["to_folder"] and not _is_folder(options["queries"]):
+        raise click.UsageError(f"Only a folder of queries can go to {output}; name a file that ends in .csv.")
+    if options["average_by"] and _is_folder(options["queries"]):
+        raise click.UsageError("--average-by does not go with a folder.")
     if options["noise_std"] and (options["grid"] or options["function"]):
         raise click.UsageError("--noise-std goes with neither --grid nor --function.")
     if options["noise_std"] and (options["part"] or options["average_by"]):

@@ -9,12 +9,11 @@ from pathlib import Path
 from sipreg import ProcessRegressor, progress
 from sipreg.cli.declarations import Period, declared_parameters
 from sipreg.cli.folders import opened_folder
-from sipreg.cli.outputs import check_outputs, check_picture_name
+from sipreg.cli.outputs import check_outputs, check_picture_name, write_picture
 from sipreg.cli.progress_bar import showing_progress
 from sipreg.cli.terminal import count, listing, show
 from sipreg.cli.training import TrainingSet, choose_training_set
 from sipreg.cli.wording import in_options, reworded
-from sipreg.files import replacing
 from sipreg.tables import ReadOptions, Table, read_table
 from sipreg.tables.features import feature_names
 
@@ -48,9 +47,8 @@ def run_fit(
     with opened_folder(data, reading, scheduler) as folder:
         with showing_progress():
             progress.report("reading")
-            table = (
-                folder.head() if folder else read_table(data, reading, expected=[*targets, *named.values()])
-            )
+            expected = [*targets, *named.values()]
+            table = folder.head() if folder else read_table(data, reading, expected)
             training = choose_training_set(table, targets, named, features, exclude, categorical)
         model.set_params(**declared_parameters(training, categorical, coordinates, periods))
 
@@ -65,17 +63,8 @@ def run_fit(
                 summary = model.summary(groups=training.roles.get("group"))
             if output:
                 model.save(output)
-    show(
-        "\n".join(
-            [
-                in_options(summary),
-                "",
-                *_columns_used(model),
-                *notes,
-                *_outliers(model, training.table),
-            ]
-        )
-    )
+    report = [in_options(summary), "", *_columns_used(model), *notes, *_outliers(model, training.table)]
+    show("\n".join(report))
     if output:
         show(f"Saved the model to {output}.")
     if plot:
@@ -121,6 +110,4 @@ def _draw(model: ProcessRegressor, training: TrainingSet, path: Path) -> None:
     progress.report("drawing")
     from sipreg.plots import plot_fit  # Matplotlib takes a while to import.
 
-    figure = plot_fit(model, groups=training.roles.get("group"))
-    with replacing(path) as stream:
-        figure.savefig(stream, format=path.suffix[1:].lower())
+    write_picture(path, plot_fit(model, groups=training.roles.get("group")))

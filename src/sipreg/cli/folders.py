@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from sipreg import ProcessRegressor
+from sipreg import ProcessRegressor, progress
 from sipreg.cli.terminal import count
 from sipreg.cli.training import TrainingSet
 from sipreg.tables import Column, ReadOptions, Table
@@ -22,6 +22,9 @@ _SHOWN_ROWS = 10_000
 _SHOWN_PARTITIONS = 8
 
 _Reader = Callable[[Table, Column], pl.Series]
+_Result = TypeVar("_Result")
+_Work = Callable[[ProcessRegressor, Table, int], _Result]
+"""Takes the model, a partition's rows and its number."""
 
 
 class Folder:
@@ -29,15 +32,14 @@ class Folder:
         self._path, self._reading = path, reading
         if not any(file.suffix in (".parquet", ".parq", ".pq") for file in Path(path).rglob("*")):
             raise ValueError(f"{path} is a folder with no .parquet files")
-        import dask.dataframe as dd
-
-        self._frame = dd.read_parquet(str(Path(path).resolve()), index=False)
+        self._frame = self._open()
+        self.partitions: int = self._frame.npartitions
 
     def head(self) -> Table:
         """What the columns hold: the first rows of a few partitions, far apart in case the rows are sorted."""
         import pandas as pd
 
-        total, shown = self._frame.npartitions, _SHOWN_ROWS // _SHOWN_PARTITIONS
+        total, shown = self.partitions, _SHOWN_ROWS // _SHOWN_PARTITIONS
         heads = {}
         for stretch in np.array_split(np.arange(total), min(total, _SHOWN_PARTITIONS)):
             for index in stretch.tolist():
@@ -64,19 +66,40 @@ class Folder:
         lost = len(self._frame) - model.n_rows_
         return [f"Left out {count(lost, 'row')} with an empty cell."] if lost else []
 
-    def map(self, work: Callable[[ProcessRegressor, Table], Any], model: ProcessRegressor) -> Iterator[Any]:
-        """The result for each partition, in order."""
+    def map(self, work: _Work[_Result], model: ProcessRegressor) -> Iterator[_Result]:
+        """The result for each partition that has rows, in order."""
         from sipreg.estimators.partitions.predict import on_workers
         from sipreg.estimators.partitions.tasks import in_order, task
 
         stand_in = on_workers(model)
-        return in_order(
-            task(_on_table, work, stand_in, part, f"{self._path}, partition {index}", self._reading)
-            for index, part in enumerate(self._frame.to_delayed())
+        results = in_order(
+            task(_on_partition, work, stand_in, part, index, self._path, self._reading)
+            for index, part in enumerate(_as_stored(self._frame))
         )
+        for done, result in enumerate(results, start=1):
+            progress.report("predicting", done, self.partitions)
+            if result is not None:
+                yield result
+
+    def _open(self, columns: list[str] | None = None) -> Any:
+        import dask.dataframe as dd
+        from pyarrow import ArrowException
+
+        place = str(Path(self._path).resolve())
+        try:
+            # NumPy's types would make floats of whole numbers in just those partitions that have an empty cell.
+            return dd.read_parquet(place, columns=columns, index=False, dtype_backend="pyarrow")
+        except ArrowException as error:
+            raise ValueError(
+                f"{self._path} cannot be read as one table: {error.__cause__ or error}"
+            ) from error
 
     def _read_like(self, head: TrainingSet) -> Any:
         """A Dask frame of the head's columns, with the complete rows of all partitions."""
+        import dask.dataframe as dd
+
+        from sipreg.estimators.partitions.tasks import task
+
         headers = dict(zip((column.name for column in head.table.columns), self._frame.columns, strict=True))
         readers: dict[str, _Reader] = {values.name: Table.amounts for values in head.roles.values()}
         for values in (*head.features, *head.targets):
@@ -87,9 +110,10 @@ class Folder:
             else:
                 readers[values.name] = partial(_respelled, self._spellings(headers[values.name], values))
         meta = _complete_rows(readers, head.table)[:0]
-        used = self._frame[[headers[name] for name in readers]]
         read = partial(_read_partition, readers, meta, self._path, self._reading)
-        return used.map_partitions(read, meta=meta)
+        parts = _as_stored(self._open([headers[name] for name in readers]))
+        tasks = [task(read, part, index) for index, part in enumerate(parts)]
+        return dd.from_delayed(tasks, meta, verify_meta=False)
 
     def _spellings(self, header: str, head_levels: pl.Series) -> dict[str, str | None]:
         """The level that each cell of a text column means, which must be the same in all partitions."""
@@ -112,25 +136,22 @@ def opened_folder(path: str | None, reading: ReadOptions, scheduler: str | None)
         yield Folder(path, reading)
 
 
+def _as_stored(frame: Any) -> list[Any]:
+    """The delayed partitions. Dask's optimiser would join some of them, and so change their numbers."""
+    return frame.to_delayed(optimize_graph=False)
+
+
 def _read_partition(
-    readers: dict[str, _Reader],
-    empty: Any,
-    path: str,
-    reading: ReadOptions,
-    part: Any,
-    partition_info: dict[str, Any],
+    readers: dict[str, _Reader], empty: Any, path: str, reading: ReadOptions, part: Any, index: int
 ) -> Any:
-    """Dask fills in `partition_info`."""
-    if not len(part):
-        return empty
-    table = _table(part, f"{path}, partition {partition_info['number']}", reading)
-    return _complete_rows(readers, table)
+    return (
+        _complete_rows(readers, _table(part, f"{path}, partition {index}", reading)) if len(part) else empty
+    )
 
 
 def _respelled(spellings: dict[str, str | None], _: Table, column: Column) -> pl.Series:
-    return (
-        column.stripped().replace_strict(spellings, default=None, return_dtype=pl.String).alias(column.name)
-    )
+    levels = column.stripped().replace_strict(spellings, default=None, return_dtype=pl.String)
+    return levels.alias(column.name)
 
 
 def _complete_rows(readers: dict[str, _Reader], table: Table) -> Any:
@@ -139,10 +160,10 @@ def _complete_rows(readers: dict[str, _Reader], table: Table) -> Any:
     return pl.DataFrame(columns).drop_nulls().to_pandas()
 
 
-def _on_table(
-    work: Callable[..., Any], model: ProcessRegressor, part: Any, source: str, reading: ReadOptions
-) -> Any:
-    return work(model, _table(part, source, reading)) if len(part) else None
+def _on_partition(
+    work: _Work[_Result], model: ProcessRegressor, part: Any, index: int, path: str, reading: ReadOptions
+) -> _Result | None:
+    return work(model, _table(part, f"{path}, partition {index}", reading), index) if len(part) else None
 
 
 def _table(part: Any, source: str, reading: ReadOptions) -> Table:

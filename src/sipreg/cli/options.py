@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -67,6 +68,11 @@ class Bounds(click.ParamType):  # type: ignore[type-arg]
 
 def is_raster(path: Path) -> bool:
     return path.suffix.lower() in RASTERS
+
+
+def names_folder(output: str) -> bool:
+    """Whether an output is meant as a folder of Parquet files."""
+    return output.lower().endswith((".parquet", "/", os.sep)) or (output != "-" and Path(output).is_dir())
 
 
 def finite_number(text: str) -> float | None:

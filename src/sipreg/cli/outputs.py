@@ -2,11 +2,13 @@
 
 import io
 import os
+import secrets
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -14,6 +16,9 @@ from sipreg.cli.options import RASTERS
 from sipreg.cli.terminal import printable
 from sipreg.files import replacing
 from sipreg.tables import name_key, write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STANDARD_OUTPUT = Path("-")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -28,11 +33,28 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | None]) 
     for path in paths:
         if path.is_file() and any(_is_same_file(path, source) for source in inputs if source):
             raise ValueError(f"{path} is an input and would be overwritten; choose another name")
-        folder = path.resolve().parent
-        if not (path.exists() or folder.is_dir()):
-            raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-        if (path.is_file() or not path.exists()) and not os.access(folder, os.W_OK):
-            raise ValueError(f"cannot write {path}: its folder is read-only")
+        if path.is_file() or not path.exists():
+            _check_parent(path)
+
+
+def check_new_folder(path: Path, source: Path) -> None:
+    """Refuse a place for a folder of results where they would replace other files, or be read with them."""
+    place = path.resolve()
+    if place.is_relative_to(source.resolve()):
+        raise ValueError(f"cannot write {path} within the input {source}; choose another place")
+    if place.exists() and (not place.is_dir() or any(place.iterdir())):
+        raise ValueError(f"{path} exists and is not an empty folder; remove it, or choose another name")
+    if place == Path.cwd() or os.path.ismount(place):
+        raise ValueError(f"cannot replace the folder {path}; name a new folder inside it")
+    _check_parent(path)
+
+
+def _check_parent(path: Path) -> None:
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(folder, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder is read-only")
 
 
 def _is_same_file(path: Path, source: str) -> bool:
@@ -57,21 +79,49 @@ def is_terminal(path: Path) -> bool:
     return path == _STANDARD_OUTPUT and sys.stdout.isatty()
 
 
+def write_picture(path: Path, figure: "Figure") -> None:
+    with replacing(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower())
+
+
 def write_results(
     path: Path, headers: list[str], results: list[str], blocks: Iterable[Sequence[Any]]
 ) -> list[str]:
     """Write blocks of columns as CSV: the input's, then the results. Returns notes on those it had to rename."""
-    renamed = _clear_of(results, headers)
+    names, notes = output_names(headers, results)
     frames = (
         pl.DataFrame({str(index): cells for index, cells in enumerate(block)}, strict=False)
         for block in blocks
     )
     with _open_output(path) as write:
-        write_csv(write, [*renamed, *results], frames)
-    changes = zip(headers, renamed, strict=True)
-    return [
-        f"The input column '{old}' is called '{new}' in the output." for old, new in changes if old != new
-    ]
+        write_csv(write, names, frames)
+    return notes
+
+
+def output_names(headers: list[str], results: list[str]) -> tuple[list[str], list[str]]:
+    """The names of the input's columns and then the results', and notes on those that had to change."""
+    renamed = _clear_of(results, headers)
+    changes = [(old, new) for old, new in zip(headers, renamed, strict=True) if old != new]
+    notes = [f"The input column '{old}' is called '{new}' in the output." for old, new in changes]
+    return [*renamed, *results], notes
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder that becomes `path` once the block ends without an error. It replaces only an empty one."""
+    place = path.resolve()
+    draft = place.with_name(f".{secrets.token_hex(8)}.part")
+    draft.mkdir()
+    try:
+        if place.is_dir():
+            shutil.copymode(place, draft)
+        yield draft
+        with suppress(FileNotFoundError):
+            place.rmdir()
+        draft.rename(place)
+    finally:
+        if draft.exists():  # Moved first, so that workers still running can add nothing to it.
+            shutil.rmtree(draft.rename(draft.with_suffix(".failed")))
 
 
 def _clear_of(reserved: list[str], headers: list[str]) -> list[str]:

@@ -1,26 +1,21 @@
 """`sipreg predict`: write each query's cells with its prediction, a raster, or averages over areas."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import polars as pl
-
-from sipreg import ProcessRegressor, load, progress
-from sipreg.cli.folders import Folder, opened_folder
+from sipreg import load, progress
+from sipreg.cli.folder_predictions import write_folder_as_csv, write_folder_as_parquet
+from sipreg.cli.folders import opened_folder
 from sipreg.cli.grid import grid_axes, grid_queries
 from sipreg.cli.maps import write_averages, write_raster
 from sipreg.cli.options import is_raster
-from sipreg.cli.outputs import check_csv_name, check_outputs, is_terminal, write_results
+from sipreg.cli.outputs import check_csv_name, check_new_folder, check_outputs, is_terminal, write_results
 from sipreg.cli.predictor import Predictor
 from sipreg.cli.progress_bar import showing_progress
-from sipreg.cli.queries import Block, Queries, is_complete, named_feature, table_queries
+from sipreg.cli.queries import Queries, named_feature, table_queries
 from sipreg.cli.terminal import tell
-from sipreg.tables import ReadOptions, Table, read_table
-from sipreg.tables.features import columns_as_queries, feature_names
-
-_MOST_NOTES = 5
+from sipreg.tables import ReadOptions, read_table
+from sipreg.tables.features import feature_names
 
 
 def run_predict(
@@ -28,6 +23,7 @@ def run_predict(
     model_path: str,
     queries: str | None,
     output: Path,
+    to_folder: bool,
     grid: Sequence[str],
     level: float,
     function: bool,
@@ -43,9 +39,13 @@ def run_predict(
     scheduler: str | None,
     reading: ReadOptions,
 ) -> None:
-    check_outputs([output], inputs=[model_path, queries])
-    if not is_raster(output):
-        check_csv_name(output)
+    if to_folder:
+        assert queries is not None
+        check_new_folder(output, Path(queries))
+    else:
+        check_outputs([output], inputs=[model_path, queries])
+        if not is_raster(output):
+            check_csv_name(output)
     with (
         opened_folder(queries, reading, scheduler) as folder,
         showing_progress(enabled=not is_terminal(output)),
@@ -59,9 +59,8 @@ def run_predict(
         elif queries is None:
             notes = _write_rows(output, predictor, grid_queries(model, grid_axes(model, grid)))
         elif folder:
-            if average_by is not None:
-                raise ValueError("--average-by does not go with a folder")
-            notes = _write_partitions(output, predictor, folder, noise_std)
+            write = write_folder_as_parquet if to_folder else write_folder_as_csv
+            notes = write(output, predictor, folder, noise_std)
         else:
             table = read_table(queries, reading, feature_names(model))
             if average_by is None:
@@ -73,55 +72,4 @@ def run_predict(
 
 
 def _write_rows(output: Path, predictor: Predictor, rows: Queries) -> list[str]:
-    return [*rows.notes, *write_results(output, rows.headers, predictor.names(), _blocks(predictor, rows))]
-
-
-def _write_partitions(output: Path, predictor: Predictor, folder: Folder, noise_std: str | None) -> list[str]:
-    headers, notes = table_queries(predictor.model, folder.head(), noise_std).headers, list[str]()
-    work = partial(
-        _predict_partition,
-        {name: value for name, value in vars(predictor).items() if name != "model"},
-        noise_std,
-    )
-
-    def blocks() -> Iterator[list[pl.Series]]:
-        for own_blocks, own_notes in filter(None, folder.map(work, predictor.model)):
-            notes.extend(own_notes)
-            yield from own_blocks
-
-    renamed = write_results(output, headers, predictor.names(), blocks())
-    return [
-        *renamed,
-        *notes[:_MOST_NOTES],
-        *["Other partitions have such rows too."] * (len(notes) > _MOST_NOTES),
-    ]
-
-
-def _predict_partition(
-    options: dict[str, Any], noise_std: str | None, model: ProcessRegressor, table: Table
-) -> tuple[list[list[pl.Series]], list[str]]:
-    rows = table_queries(model, table, noise_std)
-    return list(_blocks(Predictor(model, **options), rows)), [
-        f"{table.source}: {note}" for note in rows.notes
-    ]
-
-
-def _blocks(predictor: Predictor, rows: Queries) -> Iterator[list[pl.Series]]:
-    done = 0
-    for block in rows.blocks:
-        progress.report("predicting", done, rows.rows)
-        with progress.listen(lambda *_: None):  # The library would count within the block.
-            columns = [*block.carried, *_results(predictor, block)]
-        done += len(columns[0])
-        yield columns
-
-
-def _results(predictor: Predictor, block: Block) -> list[pl.Series]:
-    """Null in the rows that have an empty cell."""
-    complete = is_complete([*block.features, block.noise_std])
-    if not complete.any():
-        return [pl.Series([None] * len(complete)) for _ in predictor.names()]
-    X = columns_as_queries(predictor.model, [values.filter(complete) for values in block.features])
-    noise_std = None if block.noise_std is None else block.noise_std.filter(complete).to_numpy()
-    positions = (complete.cum_sum().cast(pl.Int64) - 1).set(~complete, None)
-    return [pl.Series(values).gather(positions) for values in predictor.at(X, noise_std)]
+    return [*rows.notes, *write_results(output, rows.headers, predictor.names(), predictor.blocks(rows))]

@@ -1,15 +1,18 @@
 """The results that `sipreg predict` is asked for, at any queries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from sipreg import Distribution, ProcessRegressor
+from sipreg import Distribution, ProcessRegressor, progress
 from sipreg.arrays import Array, Mask
+from sipreg.cli.queries import Block, Queries, is_complete
 from sipreg.cli.wording import reworded
-from sipreg.tables.features import feature_names
+from sipreg.tables.features import columns_as_queries, feature_names
 from sipreg.tables.results import SPREAD_NAMES, for_each_target, spread_columns
 
 
@@ -29,6 +32,10 @@ class Predictor:
         if self.part and not self.model.periods_:
             raise ValueError("--part needs a model with a season; fit one with --period")
 
+    def without_model(self) -> Callable[[ProcessRegressor], "Predictor"]:
+        """A function that makes this predictor again from its model."""
+        return partial(Predictor, **{name: value for name, value in vars(self).items() if name != "model"})
+
     def names(self, *, outside: bool = True) -> list[str]:
         features = [feature_names(self.model)[feature] for feature in self.slopes]
         slopes = [f"slope_{name}{end}" for name in features for end in ("", "_std", "_lower", "_upper")]
@@ -46,6 +53,16 @@ class Predictor:
             f"The slope along '{names[feature]}' is per {self.per or 'day'}."
             for feature in self._dated_slopes
         ]
+
+    def blocks(self, rows: Queries) -> Iterator[list[pl.Series]]:
+        """For each block, the carried columns and then one for each of `names`."""
+        done = 0
+        for block in rows.blocks:
+            progress.report("predicting", done, rows.rows)
+            with progress.listen(lambda *_: None):  # The library would count within the block.
+                columns = [*block.carried, *self._results(block)]
+            done += len(columns[0])
+            yield columns
 
     def at(self, X: Any, noise_std: Array | None = None, *, outside: bool = True) -> list[Any]:
         """One column for each of `names`."""
@@ -70,6 +87,17 @@ class Predictor:
             *([] if outside is None else [outside]),
             *(spread.sf(self.above) for spread in spreads if self.above is not None),
         ]
+
+    def _results(self, block: Block) -> list[pl.Series]:
+        """Null in the rows that have an empty cell."""
+        complete = is_complete([*block.features, block.noise_std])
+        if not complete.any():
+            types = (pl.Boolean if name == "outside" else pl.Float64 for name in self.names())
+            return [pl.repeat(None, len(complete), dtype=dtype, eager=True) for dtype in types]
+        X = columns_as_queries(self.model, [values.filter(complete) for values in block.features])
+        noise_std = None if block.noise_std is None else block.noise_std.filter(complete).to_numpy()
+        positions = (complete.cum_sum().cast(pl.Int64) - 1).set(~complete, None)
+        return [pl.Series(values).gather(positions) for values in self.at(X, noise_std)]
 
     def _slope(self, model: ProcessRegressor, X: Any, feature: int) -> Distribution:
         order = np.eye(model.n_features_in_, dtype=int)[feature]
