@@ -294,3 +294,13 @@ def test_results_with_a_tables_other_columns_can_be_saved(tmp_path):
     optimizer.tell(pd.DataFrame({"x": [0.2, 0.7], "day": pd.date_range("2024", periods=2)}), [1, 2])
     optimizer.save(tmp_path / "state")
     assert Optimizer.load(tmp_path / "state").best.point == {"x": 0.2, "day": "2024-01-01 00:00:00"}
+
+
+def test_the_model_follows_the_results_and_is_the_callers_own():
+    optimizer, x = Optimizer([(0, 1)]), np.linspace(0, 1, 6)[:, None]
+    optimizer.tell(x[:4], 2 * x[:4, 0])
+    before = optimizer.predict([[0.5]]).mean
+    optimizer.model().fit(x, -x[:, 0])
+    assert optimizer.predict([[0.5]]).mean == before
+    optimizer.tell(x[4:], [7, 9])
+    assert optimizer.model().y_train_[-2:].tolist() == [7, 9]

@@ -58,22 +58,8 @@ class SIPSampler(BaseSampler):
         if not search_space:
             return {}
         space = Space({name: _dimension(part) for name, part in search_space.items()})
-        finished, points, pending = [], [], []
-        for other in study.get_trials(deepcopy=False):
-            if other.number != trial.number and (point := _point(other, search_space)) is not None:
-                if other.state == TrialState.RUNNING:
-                    pending.append(point)
-                elif other.state.is_finished():
-                    finished.append(other)
-                    points.append(point)
-
         seed = self._seed_for(trial)
-        history = History(
-            space.encode(points),
-            _losses(study, finished, seed),
-            _constraints(finished),
-            space.encode(pending),
-        )
+        history = _history(study, trial, search_space, space, seed)
         # Threads share the sampler, so each works on its own copy of the memory.
         known_space, memory = self._memory
         memory = copy.deepcopy(memory) if known_space == search_space else Memory()
@@ -101,6 +87,23 @@ def _dimension(distribution: BaseDistribution) -> Dimension:
     return kind(distribution.low, distribution.high, distribution.log, distribution.step)
 
 
+def _history(
+    study: Study, current: FrozenTrial, search_space: dict[str, BaseDistribution], space: Space, seed: int
+) -> History:
+    """Of the other trials that have all the parameters."""
+    finished, points, pending = [], [], []
+    for trial in study.get_trials(deepcopy=False):
+        if trial.number == current.number or (point := _point(trial, search_space)) is None:
+            continue
+        if trial.state == TrialState.RUNNING:
+            pending.append(point)
+        elif trial.state.is_finished():
+            finished.append(trial)
+            points.append(point)
+    losses = _losses(study, finished, seed)
+    return History(space.encode(points), losses, _constraints(finished), space.encode(pending))
+
+
 def _point(trial: FrozenTrial, search_space: dict[str, BaseDistribution]) -> Point | None:
     """In Optuna's internal numbers. None if the trial lacks a parameter."""
     point = dict(trial.system_attrs.get(_PLANNED, {})) if trial.state != TrialState.COMPLETE else {}
@@ -116,30 +119,26 @@ def _losses(study: Study, trials: Sequence[FrozenTrial], seed: int) -> Array:
     """NaN for a failed trial. A pruned one, or an infinite value, counts as the worst or best finite one."""
     signs = [1.0 if direction == StudyDirection.MINIMIZE else -1.0 for direction in study.directions]
     losses = np.full((len(trials), len(signs)), np.nan)
-    for row, trial in zip(losses, trials, strict=True):
-        if trial.state != TrialState.FAIL:
-            row[:] = np.multiply(signs, trial.values) if trial.state == TrialState.COMPLETE else np.inf
+    for row, trial in enumerate(trials):
+        if trial.state == TrialState.COMPLETE:
+            losses[row] = [sign * value for sign, value in zip(signs, trial.values, strict=True)]
+        elif trial.state == TrialState.PRUNED:
+            losses[row] = np.inf
     finite = np.isfinite(losses)
     if not finite.any(axis=0).all():
         return np.full(len(trials), np.nan)
-    least, most = (
-        losses.min(axis=0, where=finite, initial=np.inf),
-        losses.max(axis=0, where=finite, initial=-np.inf),
-    )
+    least = losses.min(axis=0, where=finite, initial=np.inf)
+    most = losses.max(axis=0, where=finite, initial=-np.inf)
     losses = np.clip(losses, least, most)
     if len(signs) == 1:
         return losses[:, 0]
-    weighted = (
-        np.random.default_rng(seed).dirichlet(np.ones(len(signs)))
-        * (losses - least)
-        / np.where(most > least, most - least, 1)
-    )
+    weights = np.random.default_rng(seed).dirichlet(np.ones(len(signs)))
+    weighted = weights * (losses - least) / np.where(most > least, most - least, 1)
     return weighted.max(axis=1) + _AUGMENTATION * weighted.sum(axis=1)
 
 
 def _constraints(trials: Sequence[FrozenTrial]) -> Array:
     measured = [trial.constraints for trial in trials]
     names = sorted({name for values in measured for name in values})
-    return np.array([[values.get(name, np.nan) for name in names] for values in measured]).reshape(
-        len(trials), len(names)
-    )
+    rows = [[values.get(name, np.nan) for name in names] for values in measured]
+    return np.reshape(rows, (len(trials), len(names)))

@@ -39,7 +39,8 @@ class Real:
         return [self.native(self.low + index * (self.step or 0)) for index in range(int(self.count))]
 
     def encode(self, values: Sequence[Any] | Array) -> Array:
-        if not isinstance(values, np.ndarray) and not all(isinstance(value, Number) for value in values):
+        kinds = () if isinstance(values, np.ndarray) else set(map(type, values))
+        if not all(issubclass(kind, Number) for kind in kinds):
             raise ValueError("must be a number")
         numbers, (start, length) = np.asarray(values, float), self._extent
         if not np.isfinite(numbers).all() or (self.log and (numbers <= 0).any()):
@@ -65,19 +66,17 @@ class Real:
     def _allowed(self, columns: Array) -> Array:
         numbers = self.numbers(columns)
         if self.step is None:
-            return np.where(
-                columns[:, 0] >= 1, self.high, np.where(columns[:, 0] <= 0, self.low, numbers)
-            ).clip(self.low, self.high)
+            at_ends = [columns[:, 0] >= 1, columns[:, 0] <= 0]  # Exactly, whatever the rounding.
+            return np.select(at_ends, [self.high, self.low], numbers).clip(self.low, self.high)
         return self.low + self.step * np.clip(np.round((numbers - self.low) / self.step), 0, self.count - 1)
 
     @property
     def _extent(self) -> tuple[float, float]:
         """Half a step beyond each end, so that the end values are drawn as often as the others."""
         margin = (self.step or 0) / 2
-        low, high = (
-            max(self.low - margin, self.low / 2) if self.log else self.low - margin,
-            self.high + margin,
-        )
+        low, high = self.low - margin, self.high + margin
+        if self.log:
+            low = max(low, self.low / 2)
         start, end = np.log([low, high]) if self.log else (low, high)
         return start, end - start or 1.0
 
@@ -138,6 +137,10 @@ class Categorical:
 Dimension = Real | Categorical
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
+
+
 def as_dimension(name: str, given: Any) -> Dimension:
     """A pair of numbers is a real range, as in SciPy, and any other list gives choices."""
     if isinstance(given, Real | Categorical):
@@ -147,7 +150,7 @@ def as_dimension(name: str, given: Any) -> Dimension:
             f"Parameter '{name}' needs (low, high), a list of choices, Real, Integer or Categorical."
         )
     items = list(given)
-    numbers = sum(isinstance(item, Number) and not isinstance(item, bool) for item in items)
+    numbers = sum(map(is_number, items))
     if numbers == len(items) == 2:
         return Real(float(items[0]), float(items[1]))
     if numbers and (isinstance(given, tuple) or (len(items) == 2 and None in items)):

@@ -13,8 +13,7 @@ from sipreg.optimise.space import Space
 _GUESSES = 1200
 _STARTS = 5
 _STEPS = 30
-SAME = 1e-9
-"""Codes this close are one point."""
+_SAME = 1e-9  # Codes this close are one point.
 
 
 class Region(NamedTuple):
@@ -30,7 +29,9 @@ class Region(NamedTuple):
 
 
 def unseen(codes: Array, taken: Array) -> Array:
-    return codes[cdist(codes, taken, "chebyshev").min(axis=1) > SAME] if len(taken) and len(codes) else codes
+    if not (len(taken) and len(codes)):
+        return codes
+    return codes[cdist(codes, taken, "chebyshev").min(axis=1) > _SAME]
 
 
 def maximise(
@@ -43,31 +44,23 @@ def maximise(
 ) -> tuple[Array, float] | None:
     """The best code that is not `taken`, and its acquisition. Guesses crowd around the `anchors`."""
     listed = space.all_codes is not None
-    codes = (
-        space.all_codes
-        if space.all_codes is not None
-        else space.allow(_guesses(space, region, anchors, random))
-    )
+    if (codes := space.all_codes) is None:
+        codes = space.allow(_guesses(space, region, anchors, random))
     if listed or space.discrete:
         codes = unseen(codes, taken)
     if not len(codes):
         return None
     values = acquisition(region.seen(codes))
     if not listed and space.smooth.any():
-        starts = [
-            values.argmax(),
-            *(
-                part[values[part].argmax()]
-                for part in np.array_split(np.arange(len(codes)), _STARTS)
-                if len(part)
-            ),
-        ]
+        groups = np.array_split(np.arange(len(codes)), _STARTS)
+        starts = [values.argmax(), *(group[values[group].argmax()] for group in groups if len(group))]
         climbed = space.allow(_climb(acquisition, space, region, codes[[*dict.fromkeys(starts)]]))
         if len(climbed):
             codes, values = np.vstack([climbed, codes]), np.append(acquisition(region.seen(climbed)), values)
-    return next(
-        ((codes[i], float(values[i])) for i in np.argsort(-values) if len(unseen(codes[[i]], taken))), None
-    )
+    for row in np.argsort(-values):
+        if len(unseen(codes[[row]], taken)):
+            return codes[row], float(values[row])
+    return None
 
 
 def _guesses(space: Space, region: Region, anchors: Array, random: np.random.Generator) -> Array:

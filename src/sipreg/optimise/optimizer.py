@@ -1,18 +1,19 @@
 """The optimiser that is asked for points and told their results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint
+from scipy.optimize import Bounds
 
 from sipreg.arrays import Array
 from sipreg.estimators import Prediction, SIPRegressor
-from sipreg.optimise import state
-from sipreg.optimise.dimensions import Categorical, Real, as_dimension
+from sipreg.optimise import inputs, state
+from sipreg.optimise.dimensions import Real
 from sipreg.optimise.history import History, Memory
-from sipreg.optimise.space import Linear, Point, Space
+from sipreg.optimise.space import Point, Space
 from sipreg.optimise.strategy import propose
 
 _SAME_POINT = 0.02  # In codes. A result this near a pending point answers it, since people round.
@@ -62,20 +63,13 @@ class Optimizer:
         seed: int | None = None,
     ) -> None:
         if space is None:
-            space = _spanned_by(candidates)
-        elif isinstance(space, Bounds):
-            space = list(zip(*np.broadcast_arrays(space.lb, space.ub), strict=True))
-        self._named = isinstance(space, Mapping)
-        given = (
-            space
-            if isinstance(space, Mapping)
-            else {f"x{index + 1}": part for index, part in enumerate(space)}
-        )
-        self._names = list(given)
+            space = inputs.spanned_by(candidates)
+        dimensions = inputs.as_dimensions(space)
+        self._named, self._names = isinstance(space, Mapping), list(dimensions)
         self.space = Space(
-            {name: as_dimension(name, part) for name, part in given.items()},
-            {self._name(key): value for key, value in (fixed or {}).items()},
-            [*self._linear(constraints if isinstance(constraints, list | tuple) else [constraints])],
+            dimensions,
+            {inputs.as_name(self._names, key): value for key, value in (fixed or {}).items()},
+            list(inputs.as_linear(self._names, constraints)),
             None if candidates is None else self._points(candidates),
         )
         self.maximize, self.noisy = maximize, noisy
@@ -84,6 +78,7 @@ class Optimizer:
         self._codes: Array = np.empty((0, self.space.width))
         self._pending: list[Point] = []
         self._memory = Memory()
+        self._model: SIPRegressor | None = None  # Of the results so far, once it is needed.
 
     @property
     def results(self) -> list[Result]:
@@ -102,11 +97,7 @@ class Optimizer:
         rows = np.flatnonzero(feasible & self.space.holds(self._codes))
         if not len(rows):
             return None
-        values = (
-            self.model().predict(self._codes[rows])
-            if self.noisy
-            else np.array([self._results[row].value for row in rows])
-        )
+        values = self.model().predict(self._codes[rows]) if self.noisy else self._values()[rows]
         result = self._results[rows[values.argmax() if self.maximize else values.argmin()]]
         return result._replace(point=self._outward(result.point))
 
@@ -147,14 +138,16 @@ class Optimizer:
             if constraints is None
             else np.asarray(constraints, float).reshape(len(points), -1)
         )
-        earlier = {len(result.constraints) for result in self._results if not np.isnan(result.value)}
-        if not np.isnan(values).all() and earlier - {measured.shape[1]}:
-            raise ValueError(
-                f"Earlier results have {earlier.pop()} constraint value(s), but these have {measured.shape[1]}."
-            )
+        worked = (result for result in self._results if not np.isnan(result.value))
+        if (earlier := next(worked, None)) and not np.isnan(values).all():
+            expected, given = len(earlier.constraints), measured.shape[1]
+            if given != expected:
+                raise ValueError(
+                    f"Earlier results have {expected} constraint value(s), but these have {given}."
+                )
         codes = self.space.encode(points)
 
-        self._codes = np.vstack([self._codes, codes])
+        self._codes, self._model = np.vstack([self._codes, codes]), None
         self._results += [
             Result(*row) for row in zip(points, values.tolist(), map(tuple, measured.tolist()), strict=True)
         ]
@@ -178,10 +171,12 @@ class Optimizer:
 
     def model(self) -> SIPRegressor:
         """A regression of the values on the points' codes, which `encode` gives."""
-        values = np.array([result.value for result in self._results])
-        if not np.isfinite(values).any():
-            raise ValueError("There are no results to predict from yet.")
-        return SIPRegressor().fit(self._codes[np.isfinite(values)], values[np.isfinite(values)])
+        if self._model is None:
+            values = self._values()
+            if not (worked := np.isfinite(values)).any():
+                raise ValueError("There are no results to predict from yet.")
+            self._model = SIPRegressor().fit(self._codes[worked], values[worked])
+        return copy(self._model)  # The caller may fit it again.
 
     def predict(self, points: Any) -> Prediction:
         """The distribution of the value that an evaluation at each point would give."""
@@ -206,19 +201,16 @@ class Optimizer:
 
         return state.read(path, restore)
 
+    def _values(self) -> Array:
+        return np.array([result.value for result in self._results])
+
     def _history(self, also_pending: list[Point]) -> History:
-        values = np.array([result.value for result in self._results])
-        constraints = np.full(
-            (len(values), max((len(result.constraints) for result in self._results), default=0)), np.nan
-        )
-        for row, result in zip(constraints, self._results, strict=True) if constraints.size else ():
+        losses = -self._values() if self.maximize else self._values()
+        width = max((len(result.constraints) for result in self._results), default=0)
+        constraints = np.full((len(losses), width), np.nan)
+        for row, result in zip(constraints, self._results, strict=True) if width else ():
             row[: len(result.constraints)] = result.constraints
-        return History(
-            self._codes,
-            -values if self.maximize else values,
-            constraints,
-            self.space.encode(self._pending + also_pending),
-        )
+        return History(self._codes, losses, constraints, self.space.encode(self._pending + also_pending))
 
     def _withdraw(self, code: Array) -> None:
         gaps = np.abs(self.space.encode(self._pending) - code)
@@ -226,90 +218,11 @@ class Optimizer:
         if gaps.min(initial=np.inf) < _SAME_POINT:
             del self._pending[int(gaps.argmin())]
 
-    def _name(self, key: str | int) -> str:
-        return self._names[key] if isinstance(key, int) and key < len(self._names) else str(key)
-
-    def _linear(self, constraints: Iterable[Any]) -> Iterable[Linear]:
-        for constraint in constraints:
-            if isinstance(constraint, LinearConstraint):
-                for row, lower, upper in zip(
-                    np.atleast_2d(constraint.A).tolist(), constraint.lb, constraint.ub, strict=True
-                ):
-                    if len(row) != len(self._names):
-                        raise ValueError(
-                            f"A linear constraint needs {len(self._names)} weights, not {len(row)}."
-                        )
-                    yield Linear(
-                        {name: w for name, w in zip(self._names, row, strict=True) if w},
-                        float(lower),
-                        float(upper),
-                    )
-            elif not (
-                isinstance(constraint, tuple | list)
-                and len(constraint) == 3
-                and isinstance(constraint[0], Mapping)
-            ):
-                raise ValueError(
-                    "constraints must be a list of (weights by name, lower, upper) or LinearConstraint. "
-                    "Give the values of any other constraint with each result."
-                )
-            else:
-                weights, lower, upper = constraint
-                bounds = -np.inf if lower is None else lower, np.inf if upper is None else upper
-                yield Linear({self._name(key): weight for key, weight in weights.items()}, *bounds)
-
     def _points(self, table: Any) -> list[Point]:
-        """Several points, or one."""
-        rows = [table] if hasattr(table, "keys") and not hasattr(table, "columns") else _rows(table)
-        if len(rows) == len(self._names) > 1 and all(
-            np.ndim(row) == 0 and not hasattr(row, "keys") for row in rows
-        ):
-            rows = [rows]
-        points = []
-        for row in rows:
-            if hasattr(row, "keys") and set(self._names) & set(row.keys()):  # Such as a pandas row.
-                row = dict(row)
-            if not isinstance(row, Mapping):
-                if len(row := np.atleast_1d(np.asarray(row, object))) != len(self._names):
-                    raise ValueError(f"A point needs {len(self._names)} values, not {len(row)}.")
-                row = dict(zip(self._names, row, strict=True))
-            points.append(
-                {
-                    name: value.item() if isinstance(value, np.generic) else value
-                    for name, value in row.items()
-                }
-            )
-        return points
+        return inputs.as_points(self._names, table)
 
     def _outward(self, point: Point) -> Any:
         if self._named:
             return dict(point)
         numeric = all(isinstance(dimension, Real) for dimension in self.space.dimensions.values())
         return np.array([point[name] for name in self._names], float if numeric else object)
-
-
-def _rows(table: Any) -> list[Any]:
-    """The rows of a list, an array, or a pandas or Polars frame."""
-    if not hasattr(table, "columns"):
-        return list(table)
-    return [
-        dict(zip(table.columns, row, strict=True))
-        for row in zip(*(table[name].to_list() for name in table.columns), strict=True)
-    ]
-
-
-def _spanned_by(candidates: Any) -> dict[str, Any] | list[Any]:
-    """The least space that holds the candidates."""
-    if candidates is None or not (rows := _rows(candidates)):
-        raise ValueError("Give a space to search, or some candidates.")
-
-    def dimension(values: list[Any]) -> Real | Categorical:
-        if all(
-            isinstance(value, int | float | np.number) and not isinstance(value, bool) for value in values
-        ):
-            return Real(float(min(values)), float(max(values)))
-        return Categorical([*dict.fromkeys(values)])
-
-    if isinstance(rows[0], Mapping):
-        return {name: dimension([row[name] for row in rows]) for name in rows[0]}
-    return [dimension(list(column)) for column in zip(*rows, strict=True)]

@@ -118,18 +118,7 @@ class Space:
             codes = self._settle(codes)
             # Projections stall between nearly parallel constraints.
             if (stuck := ~self.satisfies(codes)).any():
-                weights = (
-                    1e4
-                    * codes[stuck].sum(axis=1, keepdims=True)
-                    * np.sqrt(np.arange(2, len(self._corners) + 2))
-                    % 1
-                    + 1e-9
-                ) ** 8
-                codes[stuck] = self._settle(
-                    self._with_numbers(
-                        codes[stuck], weights / weights.sum(axis=1, keepdims=True) @ self._corners
-                    )
-                )
+                codes[stuck] = self._settle(self._among_corners(codes[stuck]))
             codes = codes[self.satisfies(codes)]
         return codes
 
@@ -180,9 +169,8 @@ class Space:
             if np.isfinite(bound)
         ]
         table = np.array(rows, float).reshape(-1, len(self._constrained) + 1)
-        spans = np.abs(table[:, :-1]) @ [
-            dimension.high - dimension.low for dimension in self._constrained.values()
-        ]
+        ranges = [dimension.high - dimension.low for dimension in self._constrained.values()]
+        spans = np.abs(table[:, :-1]) @ ranges
         table /= np.where(spans > 0, spans, 1.0)[:, None]
         return table[:, :-1], table[:, -1]
 
@@ -209,29 +197,32 @@ class Space:
         """Alternate projections onto each constraint and the box. A value at its bound is not pushed further."""
         matrix, bounds = self._inequalities
         low, high = np.array([(dimension.low, dimension.high) for dimension in self._constrained.values()]).T
-        numbers, reach = (
-            self._numbers(codes),
-            (high - low) ** 2 * [name in moving for name in self._constrained],
-        )
+        numbers = self._numbers(codes)
+        reach = (high - low) ** 2 * [name in moving for name in self._constrained]
         for _ in range(_PROJECTIONS):
             if (numbers @ matrix.T <= bounds + _SLACK / 1000).all():
                 break
             for row, bound in zip(matrix, bounds, strict=True):
                 directions = reach * row * np.where(row > 0, numbers > low, numbers < high)
                 excess = np.maximum(numbers @ row - bound, 0) / np.maximum(directions @ row, 1e-300)
-                numbers = np.where(
-                    reach > 0,
-                    np.clip(numbers - np.minimum(excess, 1e100)[:, None] * directions, low, high),
-                    numbers,
-                )
+                moved = np.clip(numbers - np.minimum(excess, 1e100)[:, None] * directions, low, high)
+                numbers = np.where(reach > 0, moved, numbers)
         return self._with_numbers(codes, numbers)
+
+    def _among_corners(self, codes: Array) -> Array:
+        """With the constrained numbers at a mix of the corners, which is allowed since their hull is."""
+        irrationals = np.sqrt(np.arange(2, len(self._corners) + 2))
+        scattered = (
+            1e4 * codes.sum(axis=1, keepdims=True) * irrationals % 1
+        )  # As if at random, but repeatable.
+        weights = (scattered + 1e-9) ** 8  # Uneven, or all would crowd at the centre.
+        return self._with_numbers(codes, weights / weights.sum(axis=1, keepdims=True) @ self._corners)
 
     def _settle(self, codes: Array) -> Array:
         if self.discrete:
             codes = self._snap(self._project(codes, list(self._free)))
-        return self._project(
-            codes, [name for name, dimension in self._free.items() if dimension.count == np.inf]
-        )
+        stepless = [name for name, dimension in self._free.items() if dimension.count == np.inf]
+        return self._project(codes, stepless)
 
     def _with_numbers(self, codes: Array, numbers: Array) -> Array:
         codes = codes.copy()

@@ -55,9 +55,8 @@ def read(path: str | PathLike[str], restore: Callable[[Space, Memory, dict[str, 
             dimensions = {
                 name: _KINDS[kind](**fields) for name, (kind, fields) in state["dimensions"].items()
             }
-            space = Space(
-                dimensions, state["fixed"], [Linear(*row) for row in state["linear"]], state["candidates"]
-            )
+            linear = [Linear(*row) for row in state["linear"]]
+            space = Space(dimensions, state["fixed"], linear, state["candidates"])
             memory = Memory(**state["memory"])
             for values in memory.hyperparameters.values():
                 values.update({name: np.array(value) for name, value in values.items()})

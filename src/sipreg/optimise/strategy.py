@@ -66,9 +66,12 @@ def _spread_out(space: Space, taken: Array, random: np.random.Generator) -> Arra
 
 
 def _next_turn(turn: str, promise: float) -> str:
-    cycle = (
-        ["whole", "near"] if promise > _NEARLY_DONE else ["near"] * (promise > _DONE) + ["other", "explore"]
-    )
+    if promise > _NEARLY_DONE:
+        cycle = ["whole", "near"]
+    elif promise > _DONE:
+        cycle = ["near", "other", "explore"]
+    else:
+        cycle = ["other", "explore"]
     return cycle[(cycle.index(turn) + 1) % len(cycle) if turn in cycle else 0]
 
 
@@ -136,9 +139,8 @@ class _Search:
     def _near(self, centre: int) -> _Found | None:
         """Within the reach of a point's nearest neighbours, with its discrete parameters held."""
         codes, smooth = self.history.codes, self.space.smooth
-        lengths = self.memory.hyperparameters.get("whole plain", {"lengths": np.zeros(len(smooth))})[
-            "lengths"
-        ]
+        learned = self.memory.hyperparameters.get("whole plain")
+        lengths = learned["lengths"] if learned else np.zeros(len(smooth))
         units = np.exp(np.clip(lengths - lengths[smooth].min(), 0, 3))
         distances = np.linalg.norm((codes - codes[centre]) / units, axis=1)
         rows = distances.argsort(kind="stable")[: self.neighbourhood]
@@ -146,10 +148,8 @@ class _Search:
         low, high = np.clip(codes[centre] - reach, 0, 1), np.clip(codes[centre] + reach, 0, 1)
         if centre not in rows or (high <= low)[smooth].any():  # It is much repeated, or lies out of bounds.
             return None
-        region, only = (
-            Region(low, high, codes[centre], units * (distances[rows[-1]] or 1.0)),
-            np.array([centre]),
-        )
+        region = Region(low, high, codes[centre], units * (distances[rows[-1]] or 1.0))
+        only = np.array([centre])
         if centre == self.ranked[0]:
             return self._best_in(region, rows, "near", only, rows[self.history.feasible[rows]])
         return self._best_in(region, rows, "other", only, only)
@@ -184,10 +184,9 @@ class _Search:
         seen, pending = region.seen(history.codes[rows]), region.seen(history.pending)
         worked = np.isfinite(history.values[rows])
         measured = worked & np.isfinite(history.constraints[rows]).all(axis=1)
-        outcomes = [
-            *history.constraints[rows].T,
-            *([] if measured.all() else [np.where(measured, _WORKED, _FAILED)]),
-        ]
+        outcomes = list(history.constraints[rows].T)
+        if not measured.all():
+            outcomes.append(np.where(measured, _WORKED, _FAILED))
         constraints = [
             fit_constraint(seen, outcome, warm, f"{name} constraint {index}")
             for index, outcome in enumerate(outcomes)

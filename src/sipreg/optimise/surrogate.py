@@ -122,6 +122,5 @@ class Surrogate:
             return Components(means, scales)
         assert isinstance(self._conditional, DenseConditional)
         mean_slopes, variance_slopes = self._conditional.gradients(codes)
-        return Components(
-            means, scales, mean_slopes, variance_slopes * (self._amplitudes / (2 * scales))[..., None]
-        )
+        scale_slopes = variance_slopes * (self._amplitudes / (2 * scales))[..., None]
+        return Components(means, scales, mean_slopes, scale_slopes)
