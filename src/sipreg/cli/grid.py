@@ -63,14 +63,13 @@ def grid_axes(model: ProcessRegressor, specifications: Sequence[str]) -> Axes:
             f"a grid of {math.prod(sizes):,} rows is too large; give fewer points, or vary only some features, "
             f"as in --grid '{names[0]}=FROM:TO:N'"
         )
-    return {
-        feature: pl.Series(
-            extent
-            if isinstance(extent, list)
-            else (_date_axis if names[feature] in model.date_features_ else _axis)(extent)
-        )
-        for feature, extent in extents.items()
-    }
+
+    def axis(feature: int, extent: _Span | list[str]) -> Array | list[str]:
+        if isinstance(extent, list):
+            return extent
+        return _date_axis(extent) if names[feature] in model.date_features_ else _axis(extent)
+
+    return {feature: pl.Series(axis(feature, extent)) for feature, extent in extents.items()}
 
 
 def grid_queries(model: ProcessRegressor, axes: Axes) -> Queries:

@@ -9,6 +9,7 @@ import polars as pl
 
 from sipreg.cli.options import finite_number
 from sipreg.optimise import Categorical, Integer, Real
+from sipreg.optimise.dimensions import Dimension
 from sipreg.optimise.space import Point, Space
 from sipreg.tables import Column, Table
 from sipreg.tables.categories import commonest_spellings, find_levels
@@ -17,7 +18,7 @@ _PERCENT_SIGN = re.compile(r"(?<=\d)\s*%\s*(?=$|[:,])")
 
 
 def read_setting(
-    table: Table, column: Column, dimension: Real | Categorical | None, known: Sequence[Any] = ()
+    table: Table, column: Column, dimension: Dimension | None, known: Sequence[Any] = ()
 ) -> list[Any]:
     """A column's cells: numbers, or text if it is categorical. None where empty.
 
@@ -60,12 +61,7 @@ def check_percent_signs(table: Table, names: Collection[str], option: str, text:
         )
 
 
-def is_bookkeeping(table: Table, column: Column) -> bool:
-    """Whether a column only numbers the runs."""
-    return len(table) > 2 and column.text().to_list() == [str(number + 1) for number in range(len(table))]
-
-
-def spanned(name: str, values: Sequence[Any]) -> Real | Categorical:
+def spanned(name: str, values: Sequence[Any]) -> Dimension:
     """What a column's own values allow."""
     seen = [value for value in values if value is not None]
     if not seen:
@@ -82,18 +78,16 @@ def rounded(space: Space, point: Point) -> Point:
     for name, dimension in space.dimensions.items() if space.candidates is None else ():
         if isinstance(dimension, Real) and dimension.count == math.inf and name not in exact:
             size = min(dimension.high - dimension.low, point[name] if dimension.log else math.inf)
-            point[name] = min(
-                max(round(point[name], 4 - math.ceil(math.log10(size))), dimension.low), dimension.high
-            )
+            digits = 4 - math.ceil(math.log10(size))
+            point[name] = min(max(round(point[name], digits), dimension.low), dimension.high)
     return point
 
 
-def describe(name: str, dimension: Real | Categorical) -> str:
+def describe(name: str, dimension: Dimension) -> str:
     if isinstance(dimension, Categorical):
         return f"{name} among {', '.join(map(str, dimension.choices))}"
-    return f"{name} from {dimension.low:g} to {dimension.high:g}" + " in whole numbers" * isinstance(
-        dimension, Integer
-    )
+    whole = " in whole numbers" if isinstance(dimension, Integer) else ""
+    return f"{name} from {dimension.low:g} to {dimension.high:g}{whole}"
 
 
 def assignments(table: Table, option: str, texts: Sequence[str]) -> dict[str, str]:
@@ -119,17 +113,14 @@ def in_percent(table: Table, texts: dict[str, str]) -> set[str]:
 def without_percent_signs(table: Table, option: str, name: str, text: str) -> str:
     """An option's values for a column, unless they are choices in words."""
     bare = _PERCENT_SIGN.sub("", text)
-    if (
-        bare == text
-        or table.holds_text(table.column(name))
-        or re.search(r"[^-+\d.,:\seE]", bare.removesuffix("log"))
-    ):
+    has_words = re.search(r"[^-+\d.,:\seE]", bare.removesuffix("log"))
+    if bare == text or has_words or table.holds_text(table.column(name)):
         return text
     check_percent_signs(table, [name], option, text)
     return bare
 
 
-def parse_range(name: str, text: str) -> Real | Categorical:
+def parse_range(name: str, text: str) -> Dimension:
     if ":" not in text:
         choices = [choice.strip() for choice in text.split(",")]
         numbers = [finite_number(choice) for choice in choices]
@@ -142,4 +133,5 @@ def parse_range(name: str, text: str) -> Real | Categorical:
             f"--range {name} needs FROM:TO, FROM:TO:STEP, either with :log, or A,B,C; not '{text}'"
         )
     low, high, step = bounds[0], bounds[1], bounds[2] if bounds[2:] else None
-    return (Integer if step and step % 1 == 0 == low % 1 else Real)(low, high, log, step)
+    is_whole = step and step % 1 == 0 and low % 1 == 0
+    return (Integer if is_whole else Real)(low, high, log, step)

@@ -42,7 +42,6 @@ def reworded(table: Table | None = None) -> Iterator[None]:
         message = str(error)
         if table is not None and isinstance(error, RowError):
             lines = table.lines[error.rows].to_list()
-            message = (
-                f"{table.source}: {error.describe(lines)} (The numbers are the file's {table.row_word}s.)"
-            )
+            remark = f"(The numbers are the file's {table.row_word}s.)"
+            message = f"{table.source}: {error.describe(lines)} {remark}"
         raise ValueError(in_options(message, _SETTINGS | _NAMES)) from error
