@@ -25,10 +25,8 @@ from sipreg.errors import RowError
 from sipreg.estimators.inputs import per_row
 
 _SAMPLE_CELLS = 1500
-_LARGER_SAMPLES = {
-    "filter": 25_000,
-    "vecchia": 25_000,
-}  # Their cost grows as the cells do, not as their square.
+# These solvers' cost grows as the cells do, not as their square.
+_LARGER_SAMPLES = {"filter": 25_000, "vecchia": 25_000}
 _BATCH_ELEMENTS = BLOCK_ELEMENTS // 4  # Areas × cells.
 
 
@@ -71,9 +69,8 @@ def area_averages(
     for batch in _batches(areas, cells.most_exact):
         progress.report("averaging", done, len(areas))
         with progress.listen(lambda *_: None):
-            parts.append(
-                cells.exact(batch) if len(batch[0].rows) <= cells.most_exact else cells.sampled(*batch)
-            )
+            is_small = len(batch[0].rows) <= cells.most_exact
+            parts.append(cells.exact(batch) if is_small else cells.sampled(*batch))
         done += len(batch)
     return names, KnownMarginals(_side_by_side(parts))
 

@@ -97,9 +97,8 @@ class _Plane:
     def pixels(self, side: int) -> Any:
         """Queries at the centres of a square image's pixels, row by row."""
         x, y = (low + (high - low) * (np.arange(side) + 0.5) / side for low, high in self._edges)
-        return slices.along(
-            self._model, dict(zip(self._features, map(np.ravel, np.meshgrid(x, y)), strict=True))
-        )
+        coordinates = map(np.ravel, np.meshgrid(x, y))
+        return slices.along(self._model, dict(zip(self._features, coordinates, strict=True)))
 
     def reach(self, side: int, level: float) -> Array:
         """Half the width of the function's band at each pixel."""

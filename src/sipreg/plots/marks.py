@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sipreg import ProcessRegressor
-from sipreg.arrays import Array, Mask
+from sipreg.arrays import Array, Indices, Mask
 from sipreg.plots import style
 
 _FEW_MARKS = 30
@@ -49,13 +49,11 @@ def target_axis(ax: Axes, model: ProcessRegressor, values: list[Array]) -> tuple
 
 def rug(ax: Axes, places: Array) -> None:
     """Ticks along the foot of the axes, where the data lie."""
-    ax.plot(
-        places,
-        np.full(len(places), 0.02),
-        "|",
-        color=style.INK,
-        alpha=0.8 if len(places) <= _FEW_MARKS else 0.3,
-        markersize=5,
-        markeredgewidth=0.6,
-        transform=ax.get_xaxis_transform(),
-    )
+    alpha = 0.8 if len(places) <= _FEW_MARKS else 0.3
+    at_height(ax, places, 0.02, "|", color=style.INK, alpha=alpha, markersize=5, markeredgewidth=0.6)
+
+
+def at_height(ax: Axes, x: Array | Indices, height: float, marker: str, **settings: Any) -> None:
+    """Points that have no value, at a share of the axes' height."""
+    if len(x):
+        ax.plot(x, np.full(len(x), height), marker, transform=ax.get_xaxis_transform(), **settings)

@@ -88,9 +88,8 @@ def _effects_and_checks(
     model: ProcessRegressor, candidates: list[int], level: float, groups: ArrayLike | None
 ) -> _Row:
     """In the table's order, as many features as can be shown: those of the greatest effect."""
-    features = sorted(
-        sorted(candidates, key=lambda feature: model.feature_importances_[feature])[-_MOST_EFFECTS:]
-    )
+    weakest_first = sorted(candidates, key=lambda feature: model.feature_importances_[feature])
+    features = sorted(weakest_first[-_MOST_EFFECTS:])
     columns = math.ceil(math.sqrt(len(features)))
     rows, width = math.ceil(len(features) / columns), 2.7 * max(columns, 2)
 

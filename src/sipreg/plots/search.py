@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sipreg import Optimizer, Real, SIPRegressor
-from sipreg.arrays import Array, Indices
-from sipreg.plots import style
+from sipreg.arrays import Array
+from sipreg.plots import marks, style
 
 _GRID = 80
 
@@ -33,15 +33,9 @@ def plot_progress(optimizer: Optimizer, ax: Axes | None = None) -> Axes:
         numbers[feasible], values[feasible], color=style.INK, label="result", **style.dots(len(values) or 1)
     )
     if (broken := ~feasible & np.isfinite(values)).any():
-        ax.plot(
-            numbers[broken],
-            values[broken],
-            "o",
-            color=style.GREY,
-            fillstyle="none",
-            label="breaks a constraint",
-        )
-    _mark_along(ax, numbers[np.isnan(values)], 0.97, "x", "failed")
+        label = "breaks a constraint"
+        ax.plot(numbers[broken], values[broken], "o", color=style.GREY, fillstyle="none", label=label)
+    marks.at_height(ax, numbers[np.isnan(values)], 0.97, "x", color=style.ACCENT, label="failed")
     best = (np.fmax if optimizer.maximize else np.fmin).accumulate(np.where(feasible, values, np.nan))
     ax.step(numbers, best, where="post", color=style.LINE, label="best so far")
     if 0 < 1000 * np.nanmin(values, initial=np.inf) < np.nanmax(values, initial=0):
@@ -64,9 +58,8 @@ def plot_landscape(
     if names is not None and (len(names) not in (1, 2) or set(names) - set(numeric)):
         raise ValueError(f"names must be one or two of {', '.join(numeric)}.")
     if best is None or not numeric:
-        ax.text(
-            0.5, 0.5, "no landscape yet" if numeric else "no numeric parameter", ha="center", color=style.GREY
-        )
+        reason = "no landscape yet" if numeric else "no numeric parameter"
+        ax.text(0.5, 0.5, reason, ha="center", color=style.GREY)
         ax.set_axis_off()
         return ax
     model = optimizer.model()
@@ -93,9 +86,8 @@ class _Cut(NamedTuple):
     def grid(self) -> Array:
         size = len(self.dimensions)
         codes = np.tile(self.centre, (_GRID**size, 1))
-        codes[:, list(self.dimensions)] = np.reshape(
-            np.meshgrid(*[np.linspace(0, 1, _GRID)] * size), (size, -1)
-        ).T
+        mesh = np.meshgrid(*[np.linspace(0, 1, _GRID)] * size)
+        codes[:, list(self.dimensions)] = np.reshape(mesh, (size, -1)).T
         return codes
 
     def places(self, codes: Array) -> list[Array]:
@@ -109,7 +101,8 @@ def _draw_curve(ax: Axes, optimizer: Optimizer, model: SIPRegressor, cut: _Cut) 
     ax.plot(x, function.mean, color=style.LINE)
     [tried] = cut.places(optimizer.encode([result.point for result in results]))
     ax.plot(tried, [result.value for result in results], ".", color=style.INK, label="tried")
-    _mark_along(ax, cut.places(optimizer.encode(optimizer.pending))[0], 0.03, "^", "pending")
+    [pending] = cut.places(optimizer.encode(optimizer.pending))
+    marks.at_height(ax, pending, 0.03, "^", color=style.ACCENT, label="pending")
     ax.set_ylabel("value")
 
 
@@ -131,16 +124,3 @@ def _draw_surface(ax: Axes, optimizer: Optimizer, model: SIPRegressor, cut: _Cut
     ):
         if len(codes):
             ax.plot(*cut.places(codes), marker, color=colour, label=label, **look)
-
-
-def _mark_along(ax: Axes, x: Array | Indices, height: float, marker: str, label: str) -> None:
-    """Points that have no value, at a share of the axes' height."""
-    if len(x):
-        ax.plot(
-            x,
-            np.full(len(x), height),
-            marker,
-            color=style.ACCENT,
-            transform=ax.get_xaxis_transform(),
-            label=label,
-        )

@@ -72,15 +72,11 @@ def commonest(codes: Array) -> int:
 
 def as_queries(model: "ProcessRegressor", points: Array) -> Any:
     """The points in the form that the model takes."""
-    return columns_as_queries(
-        model,
-        [
-            pl.Series(levels).gather(values.astype(int))
-            if (levels := levels_of(model, feature))
-            else pl.Series(values)
-            for feature, values in enumerate(points.T)
-        ],
-    )
+    columns = []
+    for feature, values in enumerate(points.T):
+        levels = levels_of(model, feature)
+        columns.append(pl.Series(levels).gather(values.astype(int)) if levels else pl.Series(values))
+    return columns_as_queries(model, columns)
 
 
 def columns_as_queries(model: "ProcessRegressor", columns: list[pl.Series]) -> Any:

@@ -212,7 +212,7 @@ class Table:
         if self.options.day_first is not None:
             return self.options.day_first
         first, second = dates.day_and_month(column.text())
-        lead = (first > 12).sum() - (second > 12).sum()
+        lead = int((first > 12).sum()) - int((second > 12).sum())
         if not lead:
             problem = "could be day-first or month-first; give --day-first or --month-first"
             self.refuse_first(column, first != second, problem)
