@@ -172,7 +172,8 @@ def test_a_worker_that_dies_changes_nothing(client, function, tmp_path):
     client.wait_for_workers(2)
 
 
-def test_frames_with_a_rare_level_and_two_targets_without_a_cluster():
+def test_frames_with_a_rare_level_and_two_targets_without_a_cluster(monkeypatch):
+    monkeypatch.setattr("sipreg.estimators.partitions.fit.SAMPLE_ROWS", 1000)
     X, y = table(smooth, features=1)
     frame = pd.DataFrame(
         {"x": X[:, 0], "kind": ["a", "b"] * (ROWS // 2 - 1) + ["a", "rare"], "y": y, "z": 1e3 * y}
@@ -215,6 +216,20 @@ def test_the_command_line_takes_a_folder_and_a_scheduler(cluster, tmp_path, caps
     written = pd.read_csv(output)
     assert written["mean"].isna().tolist() == [row == 7 for row in range(ROWS)]
     assert np.nanmax(np.abs(written["mean"] - smooth(X))) < 0.08
+    assert main(["predict", model, folder, "-o", str(tmp_path / "out.parquet"), *scheduler]) == 0
+    assert_allclose(pd.read_parquet(tmp_path / "out.parquet")["mean"], written["mean"])
+
+
+def test_columns_of_many_small_parquet_files_stay_aligned(tmp_path):
+    X, y = table(smooth, rows=120, features=3)
+    dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(y=y), npartitions=6).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    model = SIPRegressor().fit(frame[["a", "c"]], frame["y"])
+    assert_array_equal(model.y_train_, y)
+    assert_allclose(
+        model.predict(frame[["a", "c"]]).compute(), SIPRegressor().fit(X[:, ::2], y).predict(X[:, ::2])
+    )
+    assert model.score(frame[["a", "c"]], frame["y"]) == pytest.approx(1 - 0.01 / y.var(), abs=0.02)
 
 
 def test_a_folder_is_read_as_one_file_of_its_rows_is(tmp_path, capsys):

@@ -1,7 +1,7 @@
 """Progress reports from long work. The library is silent unless a caller listens."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, int, int | None], None]
@@ -18,6 +18,11 @@ def listen(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def muted() -> AbstractContextManager[None]:
+    """Drop the reports made inside the block."""
+    return listen(lambda *_: None)
 
 
 def report(stage: str, done: int = 0, total: int | None = None) -> None:

@@ -59,7 +59,7 @@ class Predictor:
         done = 0
         for block in rows.blocks:
             progress.report("predicting", done, rows.rows)
-            with progress.listen(lambda *_: None):  # The library would count within the block.
+            with progress.muted():  # The library would count within the block.
                 columns = [*block.carried, *self._results(block)]
             done += len(columns[0])
             yield columns

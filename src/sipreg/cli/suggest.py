@@ -58,7 +58,7 @@ def _ask(optimizer: Optimizer, wanted: int) -> list[Point]:
     try:
         while len(points) < wanted:
             progress.report("choosing", len(points), wanted)
-            with progress.listen(lambda *_: None):
+            with progress.muted():
                 points.append(optimizer.ask())
     except SpaceExhausted as error:
         if not points:

@@ -1,6 +1,7 @@
 """What a solver needs to know of a prior: a covariance, and terms whose coefficients have a flat prior."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -45,8 +46,8 @@ class Covariance(ABC):
         return monomials(sites, self.flat_degree)
 
     def matrix(self, first: Sites, second: Sites) -> Array:
-        if first.orders is None and second.orders is None:
-            return self.block(first.points, second.points)
+        if first.order is not None and second.order is not None:
+            return self.block(first.points, second.points, first.order, second.order)
         matrix = zeros(len(first), len(second))
         for rows, row_order in first.by_order():
             for columns, column_order in second.by_order():
@@ -54,13 +55,13 @@ class Covariance(ABC):
                 matrix[np.ix_(rows, columns)] = block
         return matrix
 
-    def combined(self, coefficients: Array, first: Sites, second: Sites) -> Array:
-        """A few rows of `coefficients` times `matrix`."""
-        return matmul(coefficients, self.matrix(first, second))
+    def combination(self, coefficients: Array, first: Sites) -> Callable[[Sites], Array]:
+        """A few rows of `coefficients` times `matrix`, as a function of the second sites."""
+        return lambda second: matmul(coefficients, self.matrix(first, second))
 
     def diagonal(self, sites: Sites) -> Array:
-        if sites.orders is None:
-            return self.variances(sites.points)
+        if sites.order is not None:
+            return self.variances(sites.points, sites.order)
         diagonal = np.empty(len(sites))
         for rows, order in sites.by_order():
             diagonal[rows] = self.variances(sites.points[rows], order)

@@ -12,6 +12,7 @@ With C the map from the pins to the linear fit's coefficients, and g(x) = C φ(p
 φ(x, x′) − p(x)ᵀg(x′) − g(x)ᵀp(x′) + p(x)ᵀ C φ(pins, pins) Cᵀ p(x′).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -150,29 +151,35 @@ class Learned(Covariance):
         return self._between(rows, rows if same else self._side(second, second_order))
 
     def matrix(self, first: Sites, second: Sites) -> Array:
-        if first.orders is not None or second.orders is not None:
+        if first.order is None or second.order is None:
             return super().matrix(first, second)
         return self._between(self._kept_side(first), self._kept_side(second))
 
-    def combined(self, coefficients: Array, first: Sites, second: Sites) -> Array:
-        """The amplitudes and the low-rank terms, which are most of the work, never meet the whole matrix."""
-        if first.orders is not None or second.orders is not None:
-            return super().combined(coefficients, first, second)
-        rows, columns = self._kept_side(first), self._kept_side(second)
-        total = matmul(coefficients * rows.factors[()], self.radial.between(rows.scaled, columns.scaled))
-        total *= columns.factors[()]
-        add_product(total, matmul(coefficients, rows.left), columns.right.T)
-        return total
+    def combination(self, coefficients: Array, first: Sites) -> Callable[[Sites], Array]:
+        """For values, the amplitudes and the low-rank terms never meet the whole matrix."""
+        general = super().combination(coefficients, first)
+        if first.orders is not None:
+            return general
+        rows = self._kept_side(first)
+        radial, low_rank = coefficients * rows.factors[()], matmul(coefficients, rows.left)
+
+        def at(second: Sites) -> Array:
+            if second.orders is not None:
+                return general(second)
+            columns = self._side(second.points, ())
+            total = matmul(radial, self.radial.between(rows.scaled, columns.scaled))
+            total *= columns.factors[()]
+            add_product(total, low_rank, columns.right.T)
+            return total
+
+        return at
 
     def diagonal(self, sites: Sites) -> Array:
-        if sites.orders is not None:
-            return super().diagonal(sites)
-        side = self._kept_side(sites)
-        return np.vecdot(side.left, side.right)
+        return super().diagonal(sites) if sites.order is None else self._variances(self._kept_side(sites))
 
     def _kept_side(self, sites: Sites) -> _Side:
-        """The data's side is most of the work of a small query, so the sites keep it."""
-        return sites.kept(self, lambda: self._side(sites.points, ()))
+        """The data's side is most of the work of a small query, so the sites keep it. They have one order."""
+        return sites.kept(self, lambda: self._side(sites.points, sites.order or ()))
 
     def _between(self, rows: _Side, columns: _Side) -> Array:
         if len(rows.factors) == len(columns.factors) == 1:
@@ -193,10 +200,13 @@ class Learned(Covariance):
         return total
 
     def variances(self, points: Array, order: Order = ()) -> Array:
-        side, origin = self._side(points, order), np.zeros((1, points.shape[1]))
-        total = np.einsum("ij,ij->i", side.left, side.right)
+        return self._variances(self._side(points, order))
+
+    def _variances(self, side: _Side) -> Array:
+        total = np.vecdot(side.left, side.right)
         for (first, first_factors), (second, second_factors) in product(side.factors.items(), repeat=2):
             if first or second:  # φ(0) = 0
+                origin = np.zeros_like(side.warped[:1])
                 total += (
                     first_factors * second_factors * self.radial.block(origin, origin, first, second)[0, 0]
                 )

@@ -31,9 +31,12 @@ def monomials(sites: Sites, degree: int) -> Array:
     powers = exponents(sites.points.shape[1], degree)
     terms = np.empty((len(sites), len(powers)))
     terms.fill(1.0)
-    if sites.orders is None and degree <= 1:
-        if degree == 1:
-            terms[:, 1:] = sites.points
+    if degree == 1:
+        terms[:, 1:] = sites.points
+    if degree <= 1:
+        if sites.orders is not None:
+            totals = sites.orders.sum(axis=1, keepdims=True)
+            terms = np.where(totals == 0, terms, (totals == 1) & (sites.orders @ powers.T == 1))
         return terms
     for feature, column in enumerate(sites.points.T):
         table = np.vander(column, degree + 1, increasing=True)

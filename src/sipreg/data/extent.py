@@ -29,11 +29,7 @@ class Extent:
         """Beyond the box, or of greater leverage than any row, as beside a band of correlated features."""
         margins = RESOLUTION * self._widths
         beyond = (points < self._low - margins) | (points > self._high + margins)
-        whitening = self._axes / (self._spreads + 10 * RESOLUTION)
-        known, asked = (
-            np.square(matmul(rows - self._centre, whitening)).sum(axis=1) for rows in (self._points, points)
-        )
-        return beyond.any(axis=1) | (asked > known.max() * (1 + 1e-6))
+        return beyond.any(axis=1) | (self._leverages(points) > self._most_leverage * (1 + 1e-6))
 
     def departures(self, query: Query) -> Array | None:
         """(M, axes): the coordinates, in ranges, along the axes on which the data never vary. None if none."""
@@ -47,6 +43,14 @@ class Extent:
         coordinates = matmul(offsets, axes)
         coordinates[np.abs(coordinates) < 100 * RESOLUTION] = 0.0
         return coordinates if query.weights is None else matmul(query.weights, coordinates)
+
+    def _leverages(self, points: Array) -> Array:
+        whitened = matmul(points - self._centre, self._axes / (self._spreads + 10 * RESOLUTION))
+        return np.einsum("nd,nd->n", whitened, whitened)
+
+    @cached_property
+    def _most_leverage(self) -> float:
+        return float(self._leverages(self._points).max())
 
     @cached_property
     def _unvaried_axes(self) -> Array:

@@ -48,6 +48,13 @@ class Sites(Keeping):
     def is_value(self) -> Mask:
         return np.ones(len(self), bool) if self.orders is None else ~self.orders.any(axis=1)
 
+    @property
+    def order(self) -> Order | None:
+        """The one that all sites have, if there is one."""
+        if self.orders is None or not self.orders.any():
+            return ()
+        return tuple(self.orders[0].tolist()) if (self.orders == self.orders[0]).all() else None
+
     @cached_property
     def ascending(self) -> Indices | slice:
         """What sorts the sites by their first feature."""
@@ -70,13 +77,11 @@ class Sites(Keeping):
 
     def by_order(self) -> Iterator[tuple[Indices, Order]]:
         """The positions of the sites of each order that occurs."""
-        if self.orders is None or (self.orders == self.orders[:1]).all():
-            kinds = [np.arange(len(self))]
-        else:
-            kinds = members(np.unique(self.orders, axis=0, return_inverse=True)[1])
-        for positions in kinds:
-            order = () if self.orders is None else tuple(self.orders[positions[:1]].ravel().tolist())
-            yield positions, order if any(order) else ()
+        if self.orders is None or self.order is not None:
+            yield np.arange(len(self)), self.order or ()
+            return
+        for positions in members(np.unique(self.orders, axis=0, return_inverse=True)[1]):
+            yield positions, self[positions[:1]].order or ()
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,10 @@ class Reduction(RotatedPencil):
         scales = np.sqrt(np.einsum("r,rn->n", weights, 1 / self.eigenvalues(ratios)))
         return scales[:, None] * self._in_eigenbasis(columns)
 
+    def inverse_root(self, ratio: float, columns: Array) -> Array:
+        """G columns, for some G with GGᵀ = M(λ)⁻¹."""
+        return columns / np.sqrt(self.signal + ratio * self.noise)[:, None]
+
     def _in_eigenbasis(self, columns: Array) -> Array:
         return columns
 
@@ -145,6 +149,12 @@ class TridiagonalPencil(Reduction):
             inputs[_RUN:] = results[:, -1]
             total += np.einsum("rim,rim->rm", results, results)
         return total
+
+    def inverse_root(self, ratio: float, columns: Array) -> Array:
+        diagonal, below = self._factors(ratio)
+        rooted = columns * np.sqrt(diagonal)[:, None]
+        rooted[1:] += below[:, None] * rooted[:-1]
+        return self.solve(ratio, rooted)
 
     def _in_eigenbasis(self, columns: Array) -> Array:
         return matmul(eigh_tridiagonal(self._diagonal, self._beside)[1].T, columns)

@@ -68,7 +68,7 @@ def area_averages(
     parts, done = [], 0
     for batch in _batches(areas, cells.most_exact):
         progress.report("averaging", done, len(areas))
-        with progress.listen(lambda *_: None):
+        with progress.muted():
             is_small = len(batch[0].rows) <= cells.most_exact
             parts.append(cells.exact(batch) if is_small else cells.sampled(*batch))
         done += len(batch)

@@ -59,7 +59,7 @@ def write_bands(
         for done, (top, left) in enumerate(product(tops, lefts)):
             progress.report("predicting", done, len(tops) * len(lefts))
             x, y = np.meshgrid(east[left : left + tile[1]], north[::-1][top : top + tile[0]])
-            with progress.listen(lambda *_: None):  # The model would count within the tile.
+            with progress.muted():  # The model would count within the tile.
                 bands = evaluate(x.ravel(), y.ravel())
             yield np.column_stack(bands).reshape(*x.shape, len(names))
 

@@ -99,9 +99,12 @@ class Conditional(ABC):
 
     def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
         """(M, count): joint deviations from the mean, at one of the ratios."""
-        require_joint_memory(query)
-        root = semidefinite_root(self.covariance(query, np.eye(1, len(self.ratios), node)[0]))
+        root = self._root(query, node)
         return matmul(root, random.standard_normal((root.shape[1], count)))
+
+    def _root(self, query: Query, node: int) -> Array:
+        require_joint_memory(query)
+        return semidefinite_root(self.covariance(query, np.eye(1, len(self.ratios), node)[0]))
 
 
 class Invertible(Conditional):

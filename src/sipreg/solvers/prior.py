@@ -39,16 +39,6 @@ def covariance_between(
     return total
 
 
-def combined_covariance(
-    covariance: Covariance, coefficients: Array, sites: Sites, query: Query, device: Device | None = None
-) -> Array:
-    """(R, M): that of the combinations `coefficients` @ f(sites)."""
-    if query.weights is not None:
-        return matmul(coefficients, covariance_between(covariance, sites, query, device))
-    with building_on(device):
-        return covariance.combined(coefficients, sites, query.sites)
-
-
 def prior_covariance(covariance: Covariance, query: Query, device: Device | None = None) -> Array:
     """(M, M). That of combinations is on the host, as their weights are."""
     if query.weights is None:

@@ -192,7 +192,7 @@ def _series(X: Any, results: list[Any], dtype: type) -> Any:
     import pandas as pd
 
     parts = [
-        task(pd.Series, values, part.index) for values, part in zip(results, X.to_delayed(), strict=True)
+        task(pd.Series, values, part.index) for values, (part,) in zip(results, partitions(X), strict=True)
     ]
     meta = pd.Series(index=X._meta.index, dtype=dtype)
     return dd.from_delayed(parts, meta, X.divisions if X.known_divisions else None, verify_meta=False)

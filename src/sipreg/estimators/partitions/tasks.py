@@ -49,9 +49,9 @@ def _aligned(collection: Any, X: Any, count: int) -> list[Any]:
             collection = collection.rechunk({0: X.chunks[0]})
     if not dask.is_dask_collection(collection) or (collection := in_rows(collection)).npartitions != count:
         raise ValueError("Beside a Dask X, all that has a value for each row must be partitioned as X is.")
-    if isinstance(collection, da.Array):
-        return collection.to_delayed(optimize_graph=False).ravel().tolist()
-    return collection.to_delayed()
+    # Dask's optimiser would join small files, and differently for each selection of columns.
+    delayed = collection.to_delayed(optimize_graph=False)
+    return delayed.ravel().tolist() if isinstance(collection, da.Array) else delayed
 
 
 def shared(value: Any) -> Any:

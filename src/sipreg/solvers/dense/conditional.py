@@ -1,6 +1,7 @@
 """Predictions from a dense solver. Symbols are those of `rotated`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -20,20 +21,30 @@ from sipreg.linalg import (
     zeros,
 )
 from sipreg.linalg.pencils import LARGEST_DIAGONALISED
-from sipreg.solvers.contract import Invertible
-from sipreg.solvers.dense.rotated import FEWEST_COLUMNS, RotatedSolver
+from sipreg.solvers.contract import Invertible, require_joint_memory
+from sipreg.solvers.dense.rotated import FEWEST_COLUMNS, Projection, RotatedSolver
 from sipreg.solvers.dense.triangle import Triangle
-from sipreg.solvers.prior import combined_covariance, prior_covariance, prior_variances
+from sipreg.solvers.prior import prior_covariance, prior_variances
 
 # What repays a triangle: so many queries for each row at once, or so many calls with a single query.
 _QUERIES_PER_ROW, _FEWEST_QUERIES, _SINGLE_QUERIES = 6, 2000, 8
+_FEWEST_COLUMNS_FOR_MEANS = 128
 _WORKING_MATRICES = 5  # While it is made.
+
+
+@dataclass
+class _Joint:
+    """What a query keeps for its covariances and draws."""
+
+    projection: Projection
+    prior: Array
+    root: Array | None = None
 
 
 class DenseConditional(Invertible):
     def __init__(self, solver: RotatedSolver, ratios: Array) -> None:
         self._solver, self.ratios = solver, ratios
-        self._summed: tuple[Any, ...] = (None,)
+        self._summed: tuple[bytes, Callable[[Sites], Array], Array] | None = None
         self._triangle: tuple[bytes, Triangle] | None = None
         self._single_queries = 0
         self._ratios = ratios = ratios / solver.noise_unit
@@ -43,7 +54,7 @@ class DenseConditional(Invertible):
             self._head_values -= ratios[:, None] * matmul(self._solutions, solver.beside_noise)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_triangle": None}
+        return vars(self) | {"_summed": None, "_triangle": None}
 
     @cached_property
     def coefficients(self) -> Array:
@@ -57,21 +68,21 @@ class DenseConditional(Invertible):
         return matmul(head, self._solver.flat_inverse.T)
 
     def mean(self, query: Query, weights: Array) -> Array:
-        solver = self._solver
-        # The weights seldom change between calls.
-        if (summed := self._summed)[0] != (key := weights.tobytes()):
-            parts = (matmul(weights[None], each) for each in (self.coefficients, self.flat_coefficients))
-            self._summed = summed = (key, *parts)
-        _, radial, flat = summed
-        mean = np.empty(len(query))
-        for block in solver.query_blocks(len(query)):
-            part = query[block]
-            sums = combined_covariance(
-                solver.covariance, radial, solver.observations.sites, part, solver.device
+        solver, sites = self._solver, query.sites
+        if (known := self._summed) is None or known[0] != weights.tobytes():  # They seldom change.
+            radial, flat = (
+                matmul(weights[None], each) for each in (self.coefficients, self.flat_coefficients)
             )
-            add_product(sums, flat, solver.flat.at(part)[0].T)
+            known = weights.tobytes(), solver.covariance.combination(radial, solver.observations.sites), flat
+            self._summed = known
+        _, combination, flat = known
+        mean = np.empty(len(sites))
+        for block in solver.query_blocks(len(sites), _FEWEST_COLUMNS_FOR_MEANS):
+            with building_on(solver.device):
+                sums = combination(part := sites[block])
+            add_product(sums, flat, solver.flat.at(Query(part))[0].T)
             mean[block] = sums[0]
-        return mean
+        return mean if query.weights is None else matmul(query.weights, mean[:, None])[:, 0]
 
     def moments(self, query: Query) -> tuple[Array, Array]:
         return self._by_blocks(self._moments, query)
@@ -108,10 +119,15 @@ class DenseConditional(Invertible):
         ) and self._allows_triangle
 
     @cached_property
-    def _allows_triangle(self) -> bool:
+    def _is_plain(self) -> bool:
+        """Whether S = I, in a reduced pencil on the host."""
         solver = self._solver
-        plain = not solver.device and solver.beside_noise is None and isinstance(solver.pencil, Reduction)
-        return plain and solver.dof > 0 and has_memory(_WORKING_MATRICES * len(solver.observations) ** 2)
+        whitened = solver.beside_noise is None
+        return whitened and not solver.device and isinstance(solver.pencil, Reduction) and solver.dof > 0
+
+    @cached_property
+    def _allows_triangle(self) -> bool:
+        return self._is_plain and has_memory(_WORKING_MATRICES * len(self._solver.observations) ** 2)
 
     def _moments(self, query: Query) -> tuple[Array, Array]:
         solver, ratios = self._solver, self._ratios
@@ -152,11 +168,8 @@ class DenseConditional(Invertible):
 
     def covariance(self, query: Query, weights: Array) -> Array:
         solver = self._solver
-        # Draws ask once for each ratio.
-        (head_weights, head, tail, _), prior = query.kept(
-            solver, lambda: (solver.project(query), prior_covariance(solver.covariance, query, solver.device))
-        )
-        total = prior * weights.sum()
+        joint = self._joint(query)
+        (head_weights, head, tail, _), total = joint.projection, joint.prior * weights.sum()
         head = (
             matmul(solver.head_noise, head_weights, float(weights @ self._ratios) / 2) - weights.sum() * head
         )
@@ -172,6 +185,33 @@ class DenseConditional(Invertible):
                 shifted = tail - ratio * beside
                 add_product(total, shifted.T, solver.pencil.solve(ratio, shifted), -weight)
         return np.asarray((total + total.T) / 2)
+
+    def draw(self, query: Query, node: int, count: int, random: np.random.Generator) -> Array:
+        """All ratios share the root at the least one, λ₀. A ratio that is δ more adds δ (aᵀS₁₁a + cᵀM⁻¹M₀⁻¹c)."""
+        pencil, least = self._solver.pencil, int(self._ratios.argmin())
+        if not self._is_plain or not isinstance(pencil, Reduction):
+            return super().draw(query, node, count, random)
+        require_joint_memory(query)
+        if (joint := self._joint(query)).root is None:
+            joint.root = self._root(query, least)
+        draws = matmul(joint.root, random.standard_normal((joint.root.shape[1], count)))
+        step = np.sqrt(self._ratios[node] - self._ratios[least])
+        head_weights, _, tail, _ = joint.projection
+        first, second = random.standard_normal((2, len(tail), count))
+        pulls = pencil.solve(
+            self._ratios[node], first + step * pencil.inverse_root(self._ratios[least], second)
+        )
+        add_product(draws, tail.T, pulls, step)
+        add_product(draws, head_weights.T, random.standard_normal((len(head_weights), count)), step)
+        return draws
+
+    def _joint(self, query: Query) -> _Joint:
+        """Draws ask once for each ratio."""
+        solver = self._solver
+        return query.kept(
+            self,
+            lambda: _Joint(solver.project(query), prior_covariance(solver.covariance, query, solver.device)),
+        )
 
     def precision_diagonal(self) -> Array:
         size = len(self._solver.observations)

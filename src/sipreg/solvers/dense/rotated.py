@@ -11,7 +11,6 @@ variance    k(x, x) − 2aᵀk₁ + aᵀ(K₁₁ + λS₁₁) a − cᵀM⁻¹c
 """
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import NamedTuple
 
 from sipreg.arrays import BLOCK_ELEMENTS, Array, Mask, blocks
@@ -25,6 +24,7 @@ from sipreg.linalg import (
 from sipreg.solvers.contract import Solver
 from sipreg.solvers.prior import covariance_between
 
+_CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
 FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
 
 
@@ -69,15 +69,12 @@ class RotatedSolver(Solver):
     def rotate_back(self, head: Array, tail: Array) -> Array:
         """The transpose of `rotate`. May overwrite `tail`."""
 
-    def query_blocks(self, size: int) -> list[slice]:
-        return blocks(size, self.block_columns)
-
-    @cached_property
-    def block_columns(self) -> int:
-        rows = max(1, len(self.observations))
-        if self.device:
-            return self.device.block_elements // rows
-        return max(FEWEST_COLUMNS, BLOCK_ELEMENTS // 8 // rows)
+    def query_blocks(self, size: int, fewest: int = FEWEST_COLUMNS) -> list[slice]:
+        """On the host they stay in the cache, unless that leaves fewer than `fewest` queries in each."""
+        rows = len(self.observations) or 1
+        return blocks(
+            size, self.device.block_elements // rows if self.device else max(fewest, _CACHED_ELEMENTS // rows)
+        )
 
     def covariance_with(self, query: Query) -> Array:
         """(N, M): that of the rows."""

@@ -1,0 +1,67 @@
+"""The dense solver's quick routes give what its general one does."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sipreg import MaternRegressor, SIPRegressor
+
+MODELS = {
+    "default": SIPRegressor(),
+    "paper": SIPRegressor(2.5, "range"),
+    "exact": SIPRegressor(1.5, "range", noise=0),
+    "Matérn": MaternRegressor(),
+    "no flat term": MaternRegressor(1.5, 0.5, 1.0, 0.0),
+}
+
+
+def fitted(name, rows, features=2):
+    random = np.random.default_rng(rows)
+    X = random.random((rows, features))
+    y = np.exp(X[:, 0]) * np.sin(4 * X[:, -1]) + random.normal(0, 0.05, rows)
+    return MODELS[name].fit(X, y, random.uniform(1, 3, rows)), random.uniform(-0.1, 1.1, (2100, features))
+
+
+@pytest.mark.parametrize("rows", [40, 300])
+@pytest.mark.parametrize("name", MODELS)
+def test_single_rows_and_large_batches_have_the_moments_of_the_whole_mixture(name, rows):
+    model, queries = fitted(name, rows)
+    expected = model.posterior(queries)
+    singles = [model.predict(row[None], True, include_noise=False) for row in queries[:20]]
+    assert_allclose(np.hstack(singles), [expected.mean[:20], expected.std[:20]], rtol=1e-6, atol=1e-8)
+    batch = model.predict(queries, True, include_noise=False)
+    assert_allclose(batch, [expected.mean, expected.std], rtol=1e-6, atol=1e-8)
+
+
+def test_a_few_rows_get_the_same_digits_whatever_was_asked_before():
+    model, queries = fitted("default", 300)
+    before = model.predict(queries[:5], True)
+    model.predict(queries, True)
+    assert_array_equal(model.predict(queries[:5], True), before)
+
+
+def test_a_single_row_off_the_span_of_the_features_has_no_bound():
+    x = np.linspace(0, 1, 30)
+    model = SIPRegressor(1.5, "range").fit(np.column_stack([x, x]), np.sin(5 * x) + 0.1 * np.cos(91 * x))
+    assert [np.isinf(model.predict([row], True)[1][0]) for row in ([0.3, 0.3], [0.3, 0.6])] == [False, True]
+
+
+@pytest.mark.parametrize("rows", [12, 300])
+def test_draws_at_each_ratio_have_its_covariance(rows):
+    model, queries = fitted("paper", rows, features=1)
+    conditional, query = model._fitted.posterior.leader.conditional, model.posterior(queries[:4])._query
+    for node, weights in enumerate(np.eye(len(conditional.ratios))):
+        expected = conditional.covariance(query, weights)
+        stds = np.sqrt(expected.diagonal())
+        draws = conditional.draw(query, node, 8000, np.random.default_rng(0))
+        assert_allclose((np.cov(draws) - expected) / np.outer(stds, stds), 0, atol=0.05)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_spans_of_time_beside_numbers_keep_their_unit(library):
+    hours = np.arange(30)
+    frame = library.DataFrame({"age": (3600_000 * hours).astype("m8[ms]"), "x": np.cos(hours)})
+    model = SIPRegressor().fit(frame, hours + np.cos(hours))
+    assert_allclose(model.predict(frame[:3]), hours[:3] + np.cos(hours[:3]), atol=1e-3)
