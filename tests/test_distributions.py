@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from sipreg.distributions import KnownMarginals, Mixture
+from sipreg.distributions.student import student_cdf
 
 
 def random_mixture(seed, dof):
@@ -50,3 +51,9 @@ def test_one_quantity_takes_many_arguments():
 def test_bad_arguments_are_refused(method, argument):
     with pytest.raises(ValueError, match=r"between 0 and 1|one number or 6"):
         getattr(KnownMarginals(random_mixture(0, 3)), method)(argument)
+
+
+@pytest.mark.parametrize("dof", [1.0, 2.5, 7.0, 60.0, 5000.0, 1e30])
+def test_the_quick_cdf_of_many_values_is_scipys(dof):
+    values = np.append(np.linspace(-12, 12, 3001), [-np.inf, np.inf])
+    assert_allclose(student_cdf(np.array([dof]), values), stats.t.cdf(values, dof), rtol=1e-10)

@@ -28,11 +28,11 @@ def fitted(name, rows, features=2):
 @pytest.mark.parametrize("name", MODELS)
 def test_single_rows_and_large_batches_have_the_moments_of_the_whole_mixture(name, rows):
     model, queries = fitted(name, rows)
-    expected = model.posterior(queries)
+    expected = model.posterior(queries[:100])
     singles = [model.predict(row[None], True, include_noise=False) for row in queries[:20]]
     assert_allclose(np.hstack(singles), [expected.mean[:20], expected.std[:20]], rtol=1e-6, atol=1e-8)
-    batch = model.predict(queries, True, include_noise=False)
-    assert_allclose(batch, [expected.mean, expected.std], rtol=1e-6, atol=1e-8)
+    batch = [*model.predict(queries, True, include_noise=False), *model.posterior(queries).interval()]
+    assert_allclose(np.array(batch)[:, :100], [expected.mean, expected.std, *expected.interval()], 1e-6, 1e-8)
 
 
 def test_a_few_rows_get_the_same_digits_whatever_was_asked_before():

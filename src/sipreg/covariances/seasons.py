@@ -20,6 +20,7 @@ from sipreg.data import Order, Sites
 from sipreg.linalg import matmul, placed, zeros
 
 SEASON_SMOOTHNESS = 1.5
+_FADED = 100.0  # In lengths. Beyond it, underflow would be slow.
 
 Periods = Mapping[int, Sequence[float]]
 """Those along each feature that has any."""
@@ -52,7 +53,7 @@ class Fading(Covariance):
         """A derivative by Δ."""
         lags = placed(first[:, None] / self.length) - second / self.length
         signs = np.sign(lags) if order % 2 else None
-        steps = np.negative(np.abs(lags, out=lags), out=lags)
+        steps = np.negative(np.minimum(np.abs(lags, out=lags), _FADED, out=lags), out=lags)
         values = np.exp(steps)
         values *= np.subtract(1 - order, steps, out=steps)
         values *= self.variance * (-1 / self.length) ** order

@@ -11,46 +11,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, logsumexp, ndtr, stdtr, stdtrit
+from scipy.special import logsumexp, stdtrit
 
 from sipreg.arrays import TINY, Array, Indices
+from sipreg.distributions.student import log_student_density, student_cdf, student_variances, variance_factor
 
 _NORMAL_DOF = 1e30
 _QUANTILE_TOLERANCE = 1e-3  # Of the last Halley step, in scales. The error left is about its cube.
-_MANY_DOF = 200
 _MOST_STEPS = 200
-
-
-def variance_factor(dof: Array | float) -> Array | float:
-    """A Student t's variance over its squared scale."""
-    if isinstance(dof, float):
-        return 1 + 2 / (dof - 2) if dof > 2 else np.inf
-    return 1 + np.divide(2, dof - 2, out=np.full(dof.shape, np.inf), where=dof > 2)
-
-
-def student_variances(squared_scales: Array, factor: Array | float) -> Array:
-    """In place, given the `variance_factor`. A scale of 0 gives 0 even where that is infinite."""
-    return np.multiply(squared_scales, factor, out=squared_scales, where=squared_scales > 0)
 
 
 def total_moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
     """The mean and variance of a mixture, from those of its components along the first axis."""
     mean = np.vecdot(weights.T, means.T)
     return mean, np.vecdot(weights.T, (variances + np.square(means - mean)).T)
-
-
-def student_cdf(dof: Array, standardised: Array) -> Array:
-    """With many dof, Hill's (1970) normal deviate is as good to ten digits and several times quicker."""
-    if dof.min(initial=np.inf) < _MANY_DOF or not (np.abs(standardised) < 10).all():
-        return stdtr(dof, standardised)
-    half = dof - 0.5
-    y, b = half * np.log1p(standardised**2 / dof), 48 * half**2
-    factor = ((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y**2 + 100 + b) + y + 3) / b + 1
-    return ndtr(np.copysign(factor * np.sqrt(y), standardised))
-
-
-def log_student_density(standardised: Array, dof: Array | float) -> Array:
-    return -(dof + 1) / 2 * np.log1p(standardised**2 / dof) - (np.log(dof) / 2 + betaln(0.5, dof / 2))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from sipreg.arrays import TINY, Array
 from sipreg.data import Rows
 from sipreg.data.ties import dominant_value
 from sipreg.distributions import Mixture
-from sipreg.distributions.mixture import log_student_density
+from sipreg.distributions.student import log_student_density
 from sipreg.inference.fit import Fit
 from sipreg.inference.held_out import held_out
 from sipreg.inference.posterior import Posterior

@@ -66,16 +66,12 @@ class Reduction(RotatedPencil):
         """(R, n): g + λh."""
         return self.signal + ratios[:, None] * self.noise
 
-    def whiten_sum(self, ratios: Array, weights: Array, columns: Array) -> Array:
-        """G columns, where GᵀG is the sum of M(λ)⁻¹ with `weights`. The largest rows of G come first."""
-        scales = np.sqrt(np.einsum("r,rn->n", weights, 1 / self.eigenvalues(ratios)))
-        return scales[:, None] * self._in_eigenbasis(columns)
-
     def inverse_root(self, ratio: float, columns: Array) -> Array:
         """G columns, for some G with GGᵀ = M(λ)⁻¹."""
         return columns / np.sqrt(self.signal + ratio * self.noise)[:, None]
 
-    def _in_eigenbasis(self, columns: Array) -> Array:
+    def in_eigenbasis(self, columns: Array) -> Array:
+        """Rotated columns, in the basis in which M(λ) is diagonal."""
         return columns
 
 
@@ -156,7 +152,7 @@ class TridiagonalPencil(Reduction):
         rooted[1:] += below[:, None] * rooted[:-1]
         return self.solve(ratio, rooted)
 
-    def _in_eigenbasis(self, columns: Array) -> Array:
+    def in_eigenbasis(self, columns: Array) -> Array:
         return matmul(eigh_tridiagonal(self._diagonal, self._beside)[1].T, columns)
 
     def _factors(self, ratio: float) -> tuple[Array, Array]:

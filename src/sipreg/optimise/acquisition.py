@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import log_ndtr, stdtr
 
 from sipreg.arrays import Array
-from sipreg.distributions.mixture import log_student_density
+from sipreg.distributions.student import log_student_density
 from sipreg.optimise.surrogate import Components, Surrogate
 
 _TAIL = -20.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -22,14 +22,14 @@ from sipreg.linalg import (
 )
 from sipreg.linalg.pencils import LARGEST_DIAGONALISED
 from sipreg.solvers.contract import Invertible, require_joint_memory
+from sipreg.solvers.dense.explicit import Explicit
 from sipreg.solvers.dense.rotated import FEWEST_COLUMNS, Projection, RotatedSolver
-from sipreg.solvers.dense.triangle import Triangle
-from sipreg.solvers.prior import prior_covariance, prior_variances
+from sipreg.solvers.prior import prior_covariance
 
-# What repays a triangle: so many queries for each row at once, or so many calls with a single query.
-_QUERIES_PER_ROW, _FEWEST_QUERIES, _SINGLE_QUERIES = 6, 2000, 8
-_FEWEST_COLUMNS_FOR_MEANS = 128
-_WORKING_MATRICES = 5  # While it is made.
+# What repays explicit matrices: so many queries for each row at once, or so many calls with a single query.
+QUERIES_PER_ROW, _FEWEST_QUERIES, _SINGLE_QUERIES = 5, 2000, 8
+_FEWEST_COLUMNS_FOR_MEANS = 384
+_WORKING_MATRICES = 5  # While they are made.
 
 
 @dataclass
@@ -45,7 +45,6 @@ class DenseConditional(Invertible):
     def __init__(self, solver: RotatedSolver, ratios: Array) -> None:
         self._solver, self.ratios = solver, ratios
         self._summed: tuple[bytes, Callable[[Sites], Array], Array] | None = None
-        self._triangle: tuple[bytes, Triangle] | None = None
         self._single_queries = 0
         self._ratios = ratios = ratios / solver.noise_unit
         self._solutions = solver.pencil.solve_each(ratios, solver.tail_values)
@@ -54,7 +53,7 @@ class DenseConditional(Invertible):
             self._head_values -= ratios[:, None] * matmul(self._solutions, solver.beside_noise)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_summed": None, "_triangle": None}
+        return {name: value for name, value in vars(self).items() if name != "_explicit"} | {"_summed": None}
 
     @cached_property
     def coefficients(self) -> Array:
@@ -85,16 +84,13 @@ class DenseConditional(Invertible):
         return mean if query.weights is None else matmul(query.weights, mean[:, None])[:, 0]
 
     def moments(self, query: Query) -> tuple[Array, Array]:
-        return self._by_blocks(self._moments, query)
+        explicit = self._explicit if self._is_many(query) else None
+        return self._by_blocks(explicit.moments if explicit else self._moments, query)
 
     def averaged_moments(self, query: Query, weights: Array) -> tuple[Array, Array]:
-        if not self._repays_triangle(query):
-            return self.moments(query)
-        if (known := self._triangle) is None or known[0] != weights.tobytes():
-            coefficients = np.hstack([self.coefficients, self.flat_coefficients])
-            known = weights.tobytes(), Triangle(self._solver, coefficients, self._ratios, weights)
-            self._triangle = known
-        return self._by_blocks(known[1].moments, query)
+        if (self._is_many(query) or self._is_one_of_many(query)) and (explicit := self._explicit):
+            return self._by_blocks(partial(explicit.averaged_moments, weights=weights), query)
+        return self.moments(query)
 
     def _by_blocks(
         self, moments: Callable[[Query], tuple[Array, Array]], query: Query
@@ -106,17 +102,17 @@ class DenseConditional(Invertible):
             means[:, block], variances[:, block] = moments(query[block])
         return means, variances
 
-    def _repays_triangle(self, query: Query) -> bool:
-        """A few queries never use it, even if it is there, so their last digits do not depend on earlier calls."""
-        rows = len(self._solver.observations)
-        if query.weights is not None:
+    def _is_many(self, query: Query) -> bool:
+        """It goes by the query alone, so that the last digits of a result do not depend on earlier calls."""
+        many = max(QUERIES_PER_ROW * len(self._solver.observations), _FEWEST_QUERIES)
+        return query.weights is None and len(query) >= many
+
+    def _is_one_of_many(self, query: Query) -> bool:
+        """Whether it is a single row, and explicit matrices are cheap or such queries keep coming."""
+        if len(query) != 1 or query.weights is not None:
             return False
-        if len(query) > 1:
-            return len(query) >= max(_QUERIES_PER_ROW * rows, _FEWEST_QUERIES) and self._allows_triangle
         self._single_queries += 1
-        return (
-            rows <= LARGEST_DIAGONALISED or self._single_queries > _SINGLE_QUERIES
-        ) and self._allows_triangle
+        return self._solver.dof <= LARGEST_DIAGONALISED or self._single_queries > _SINGLE_QUERIES
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -126,31 +122,22 @@ class DenseConditional(Invertible):
         return whitened and not solver.device and isinstance(solver.pencil, Reduction) and solver.dof > 0
 
     @cached_property
-    def _allows_triangle(self) -> bool:
-        return self._is_plain and has_memory(_WORKING_MATRICES * len(self._solver.observations) ** 2)
+    def _explicit(self) -> Explicit | None:
+        if not self._is_plain or not has_memory(_WORKING_MATRICES * len(self._solver.observations) ** 2):
+            return None
+        return Explicit(self._solver, np.hstack([self.coefficients, self.flat_coefficients]), self._ratios)
 
     def _moments(self, query: Query) -> tuple[Array, Array]:
         solver, ratios = self._solver, self._ratios
         head_weights, head, tail, unbounded = solver.project(query)
         means = matmul(self._solutions, tail)
         add_product(means, self._head_values, head_weights)
-
-        prior = prior_variances(solver.covariance, query, solver.device)
-        prior -= 2 * np.einsum("im,im->m", head_weights, head)
-        head_noise = np.einsum("im,im->m", head_weights, matmul(solver.head_noise, head_weights))
         if solver.beside_noise is None:
             explained = solver.pencil.quadratic(ratios, tail)
         else:
             beside = matmul(solver.beside_noise, head_weights)
             explained = np.vstack([solver.pencil.quadratic(r, tail - r * beside) for r in ratios[:, None]])
-        variances = np.subtract(prior, explained, out=explained)
-        add_product(variances, ratios[:, None], head_noise[None])
-
-        size = 1.0 if query.weights is None else np.square(query.weights).sum(axis=1)
-        np.maximum(variances, solver.rounding * size, out=variances)
-        if unbounded is not None:
-            variances[:, unbounded] = np.inf
-        return means, variances
+        return means, solver.variances(query, ratios[:, None], head_weights, head, explained, unbounded)
 
     def gradients(self, points: Array) -> tuple[Array, Array]:
         """(R, M, D): those of the means and the variances. For a radial covariance with no flat slope, and S = I."""

@@ -13,6 +13,8 @@ variance    k(x, x) − 2aᵀk₁ + aᵀ(K₁₁ + λS₁₁) a − cᵀM⁻¹c
 from abc import abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from sipreg.arrays import BLOCK_ELEMENTS, Array, Mask, blocks
 from sipreg.data import Query
 from sipreg.linalg import (
@@ -22,7 +24,7 @@ from sipreg.linalg import (
     matmul,
 )
 from sipreg.solvers.contract import Solver
-from sipreg.solvers.prior import covariance_between
+from sipreg.solvers.prior import covariance_between, prior_variances
 
 _CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
 FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
@@ -91,3 +93,23 @@ class RotatedSolver(Solver):
         add_product(head, self.head_signal, head_weights, -0.5)
         add_product(tail, self.beside_signal, head_weights, -1.0)
         return head_weights, head, tail
+
+    def variances(
+        self,
+        query: Query,
+        ratios: Array,
+        head_weights: Array,
+        head: Array,
+        explained: Array,
+        unbounded: Mask | None,
+    ) -> Array:
+        """(R, M), from (R, 1) ratios, the head's parts of a `Projection`, and cᵀM⁻¹c."""
+        prior = prior_variances(self.covariance, query, self.device)
+        prior -= 2 * np.einsum("im,im->m", head_weights, head)
+        noisy = head_weights if self.beside_noise is None else matmul(self.head_noise, head_weights)
+        variances = ratios * np.einsum("im,im->m", head_weights, noisy) + (prior - explained)
+        size = 1.0 if query.weights is None else np.square(query.weights).sum(axis=1)
+        np.maximum(variances, self.rounding * size, out=variances)
+        if unbounded is not None:
+            variances[:, unbounded] = np.inf
+        return variances

@@ -21,7 +21,7 @@ from sipreg.linalg import (
     require_memory,
 )
 from sipreg.solvers.contract import Evidence
-from sipreg.solvers.dense.conditional import DenseConditional
+from sipreg.solvers.dense.conditional import QUERIES_PER_ROW, DenseConditional
 from sipreg.solvers.dense.rotated import RotatedSolver
 from sipreg.solvers.flat import is_rounding
 from sipreg.solvers.prior import upper_covariance
@@ -40,6 +40,7 @@ class SplitSolver(RotatedSolver):
         require_dense_memory(observations)
         self._row_scales, noise, self.noise_unit = _scale_rows(observations)
         super().__init__(covariance, observations)
+        self.block_size = max(self.block_size, 2 * QUERIES_PER_ROW * size)  # Repays explicit matrices.
         rank = self.flat.rank
 
         progress.report("solving")
