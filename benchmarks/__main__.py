@@ -1,4 +1,4 @@
-"""Run benchmarks, print their tables, and on request put them into docs/benchmarks.md."""
+"""Run benchmarks, print their tables, and on request put them into docs/benchmarks.md and the README."""
 
 import argparse
 import re
@@ -6,7 +6,10 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+from benchmarks.headlines import headlines
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "benchmarks.md"
 SECTION = r"(<!-- {name} -->\n).*?(<!-- end -->)"
 
 
@@ -22,9 +25,13 @@ def main() -> None:
         table = import_module(f"benchmarks.{name}").run(arguments.data)
         print(f"## {name}\n\n{table}\n", flush=True)
         if arguments.write:
-            page = PAGE.read_text("utf-8")
-            page = re.sub(SECTION.format(name=name), rf"\1{table}\n\2", page, flags=re.DOTALL)
-            PAGE.write_text(page, "utf-8")
+            _rewrite(PAGE, name, table)
+            _rewrite(ROOT / "README.md", "headlines", headlines(PAGE.read_text("utf-8")))
+
+
+def _rewrite(path: Path, name: str, table: str) -> None:
+    text = re.sub(SECTION.format(name=name), rf"\1{table}\n\2", path.read_text("utf-8"), flags=re.DOTALL)
+    path.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

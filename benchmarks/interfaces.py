@@ -5,9 +5,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import joblib
 import numpy as np
 import pandas as pd
@@ -29,6 +32,7 @@ Case = tuple[str, Work, str, Work]
 """Ours by name, and what it is set against."""
 
 PEER = "scikit-learn"
+DRAWN_ROWS = 20_000
 
 
 def run(data: Path) -> str:
@@ -38,6 +42,7 @@ def run(data: Path) -> str:
             _beside_peer(150, Path(folder)),
             _beside_peer(1500, Path(folder)),
             _large(),
+            _partitioned(),
             _commands(Path(folder)),
         )
         for name, ours, against, theirs in (case for group in groups for case in group):
@@ -68,6 +73,12 @@ def _beside_peer(rows: int, folder: Path) -> Iterator[Case]:
         PEER,
         lambda: peer.predict(many, True),
     )
+    yield (
+        f"1,000 means and stds{at}",
+        lambda: ours.predict(Z, True),
+        PEER,
+        lambda: peer.predict(Z, True),
+    )
     yield f"100 draws at 1,000 points{at}", lambda: ours.sample_y(Z, 100), PEER, lambda: peer.sample_y(Z, 100)
     order = (1, 0, 0, 0, 0, 0)
     yield (
@@ -92,8 +103,8 @@ def _beside_peer(rows: int, folder: Path) -> Iterator[Case]:
     yield (
         f"Load and predict{at}",
         lambda: load(folder / "ours").predict(one),
-        f"{PEER}, solving again",
-        lambda: peer.fit(X, y).predict(one),
+        f"{PEER}, loading and solving again",
+        lambda: joblib.load(folder / "peer").fit(X, y).predict(one),
     )
 
 
@@ -111,12 +122,12 @@ def _large() -> Iterator[Case]:
 def _of_one_model(model: SIPRegressor, Z: np.ndarray) -> Iterator[Case]:
     X, y, at = model.X_train_, model.y_train_, f", {model.solver_}"
     many = np.random.default_rng(0).random((10**5 if model.solver_ == "vecchia" else 10**6, X.shape[1]))
-    small = GaussianProcessRegressor(Matern() + WhiteKernel(), optimizer=None).fit(X[:1000], y[:1000])
+    small = GaussianProcessRegressor(Matern() + WhiteKernel(), optimizer=None).fit(X[:3000], y[:3000])
     if model.solver_ != "dense":
         yield (
             f"One mean and std{at}",
             lambda: model.predict(Z[:1], True),
-            f"{PEER} on 1,000 rows",
+            f"{PEER} on 3,000 rows",
             lambda: small.predict(Z[:1], True),
         )
         yield f"`summary`{at}", model.summary, "the fit", lambda: SIPRegressor().fit(X, y)
@@ -126,14 +137,51 @@ def _of_one_model(model: SIPRegressor, Z: np.ndarray) -> Iterator[Case]:
         "means and stds",
         lambda: model.predict(many, True),
     )
-    yield f"Plot{at}", lambda: plot_fit(model).savefig(io.BytesIO()), "a scatter plot", lambda: _scatter(X, y)
+    by_hand = partial(_curve_by_hand if X.shape[1] == 1 else _maps_by_hand, model)
+    yield f"Plot{at}", lambda: plot_fit(model).savefig(io.BytesIO()), "a plain one in Matplotlib", by_hand
 
 
-def _scatter(X: np.ndarray, y: np.ndarray) -> None:
-    figure = Figure(figsize=(11, 5), dpi=150, layout="constrained")
-    for column, ax in zip(X.T, figure.subplots(1, X.shape[1], squeeze=False)[0], strict=True):
-        ax.scatter(column[:20_000], y[:20_000], s=4)
+def _curve_by_hand(model: SIPRegressor) -> None:
+    figure, x = Figure(figsize=(11, 5), dpi=150, layout="constrained"), np.linspace(0, 1, 500)
+    ax, band = figure.subplots(), model.predictive(x[:, None])
+    ax.scatter(model.X_train_[:DRAWN_ROWS, 0], model.y_train_[:DRAWN_ROWS], s=4)
+    ax.fill_between(x, *band.interval(), alpha=0.3)
+    ax.plot(x, band.mean)
     figure.savefig(io.BytesIO())
+
+
+def _maps_by_hand(model: SIPRegressor) -> None:
+    figure = Figure(figsize=(11, 5), dpi=150, layout="constrained")
+    fine, coarse = (np.indices((side, side)).reshape(2, -1).T / side for side in (150, 90))
+    images = model.predict(fine).reshape(150, 150), model.posterior(coarse).std.reshape(90, 90)
+    for ax, image in zip(figure.subplots(1, 2), images, strict=True):
+        figure.colorbar(ax.imshow(image.T, origin="lower", extent=(0, 1, 0, 1), interpolation="bicubic"))
+        ax.scatter(*model.X_train_[:DRAWN_ROWS].T, s=1)
+    figure.savefig(io.BytesIO())
+
+
+def _partitioned() -> Iterator[Case]:
+    """On this process's threads."""
+    X, y, _, _ = simulate(hills, 10**6, 2, 0.1, seed=11)
+    parts, model = [da.from_array(each, 250_000) for each in (X, y)], SIPRegressor().fit(X, y)
+    yield (
+        "Dask: fit, 10⁶ rows",
+        lambda: SIPRegressor().fit(*parts),
+        "in memory",
+        lambda: SIPRegressor().fit(X, y),
+    )
+    yield (
+        "Dask: 10⁶ means and stds",
+        lambda: da.compute(*model.predict(parts[0], True)),
+        "in memory",
+        lambda: model.predict(X, True),
+    )
+
+
+def _quietly(arguments: list[str]) -> None:
+    with redirect_stdout(io.StringIO()):
+        if main(arguments):
+            raise RuntimeError(f"sipreg {arguments[0]} failed.")
 
 
 def _commands(folder: Path) -> Iterator[Case]:
@@ -166,7 +214,13 @@ def _commands(folder: Path) -> Iterator[Case]:
     model = load(saved)
     yield (
         "`sipreg predict`, 10⁶ rows",
-        lambda: main(["predict", saved, large, "-o", output]),
+        lambda: _quietly(["predict", saved, large, "-o", output]),
         "their intervals alone",
         lambda: model.predictive(frame[["a", "b"]]).interval(),
+    )
+    yield (
+        "`sipreg fit`, 10⁶ rows",
+        lambda: _quietly(["fit", large, "-t", "y", "-o", saved]),
+        "the fit alone",
+        lambda: SIPRegressor().fit(X, y),
     )

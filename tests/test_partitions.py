@@ -229,7 +229,9 @@ def test_columns_of_many_small_parquet_files_stay_aligned(tmp_path):
     assert_allclose(
         model.predict(frame[["a", "c"]]).compute(), SIPRegressor().fit(X[:, ::2], y).predict(X[:, ::2])
     )
-    assert model.score(frame[["a", "c"]], frame["y"]) == pytest.approx(1 - 0.01 / y.var(), abs=0.02)
+    rows = frame.compute()
+    scores = [model.score(each[["a", "c"]], each["y"], each["b"]) for each in (frame, rows)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-10)
 
 
 def test_a_folder_is_read_as_one_file_of_its_rows_is(tmp_path, capsys):

@@ -68,7 +68,7 @@ class Folder:
 
     def map(self, work: _Work[_Result], model: ProcessRegressor) -> Iterator[_Result]:
         """The result for each partition that has rows, in order."""
-        from sipreg.estimators.partitions.predict import on_workers
+        from sipreg.estimators.partitions.sending import on_workers
         from sipreg.estimators.partitions.tasks import in_order, task
 
         stand_in = on_workers(model)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -34,8 +35,14 @@ class Covariance(ABC):
 
     def variances(self, points: Array, order: Order = ()) -> Array:
         """The diagonal of `block`. This default is for stationary covariances."""
-        origin = np.zeros((1, points.shape[1]))
-        return np.full(len(points), self.block(origin, origin, order, order)[0, 0])
+        if order not in self._known_variances:
+            origin = np.zeros((1, points.shape[1]))
+            self._known_variances[order] = float(np.asarray(self.block(origin, origin, order, order))[0, 0])
+        return np.full(len(points), self._known_variances[order])
+
+    @cached_property
+    def _known_variances(self) -> dict[Order, float]:
+        return {}
 
     def scaled(self, points: Array) -> Array:
         """Coordinates in which nearer points are more alike."""

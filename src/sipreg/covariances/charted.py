@@ -34,7 +34,7 @@ class Charted(Covariance):
 
     def flat(self, sites: Sites) -> Array:
         if sites.orders is None:
-            return self.radial.flat(Sites(self.chart(sites.points)))
+            return self.radial.flat(Sites(self._coordinates(sites)))
         terms = np.zeros_like(self.flat(Sites(sites.points)))
         for rows, order in sites.by_order():
             z = self.chart(sites.points[rows])
@@ -54,8 +54,18 @@ class Charted(Covariance):
             total += row_factors[:, None] * self.radial.block(rows, columns, row_key, key) * factors
         return total
 
+    def matrix(self, first: Sites, second: Sites) -> Array:
+        if first.orders is not None or second.orders is not None:
+            return super().matrix(first, second)
+        return self.radial.block(self._coordinates(first), self._coordinates(second))
+
+    def _coordinates(self, sites: Sites) -> Array:
+        return sites.kept(self.chart, lambda: self.chart(sites.points))
+
     def variances(self, points: Array, order: Order = ()) -> Array:
         origin, total = np.zeros((1, self.chart.coordinates)), np.zeros(len(points))
+        if not order:
+            return total + self.radial.variances(origin)
         for (first, first_factors), (second, factors) in product(
             self.chart.chain_rule(points, order).items(), repeat=2
         ):

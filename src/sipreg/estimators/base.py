@@ -134,6 +134,14 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
         """
         return (self.predictive(X) if include_noise else self.posterior(X)).sample(n_samples, random_state)
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination R², averaged over the targets."""
+        if not inputs.is_partitioned(X):
+            return super().score(X, y, sample_weight)
+        from sipreg.estimators.partitions.score import score_partitions
+
+        return score_partitions(self, X, y, sample_weight)
+
     @stacked
     def leave_one_out(self, groups: ArrayLike | None = None) -> Distribution:
         """The distribution of each training row's target given all other rows, without refitting.

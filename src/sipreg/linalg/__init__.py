@@ -7,6 +7,7 @@ slower than using either. So every large product goes through SciPy's, by way of
 from sipreg.linalg.basics import (
     add_gram,
     add_product,
+    column_products,
     diagonalise,
     has_memory,
     matmul,
@@ -41,6 +42,7 @@ __all__ = [
     "add_product",
     "beside",
     "building_on",
+    "column_products",
     "device_of",
     "diagonalise",
     "factorise",

@@ -53,6 +53,13 @@ def add_product(target: Array, left: Array, right: Array, factor: float = 1.0) -
             blas.dgemm(factor, first, second, 1.0, target.T, flip_first, flip_second, overwrite_c=True)
 
 
+def column_products(first: Array, second: Array) -> Array:
+    """The dot product of each pair of columns, on the host."""
+    if first.shape[1] == 1 and isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.vecdot(first.T, second.T)  # It has a third of einsum's overhead.
+    return np.einsum("im,im->m", first, second)
+
+
 def add_gram(upper: Array, rows: Array) -> None:
     """upper += rows @ rowsᵀ, in place. Only the upper triangle is sure to be updated."""
     if isinstance(rows, DeviceArray):

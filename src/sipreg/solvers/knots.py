@@ -15,7 +15,16 @@ from scipy.linalg import cholesky, qr
 from sipreg.arrays import BLOCK_ELEMENTS, EPSILON, Array, Indices, blocks
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Query, Sites
-from sipreg.linalg import Device, add_product, building_on, matmul, pivoted_cholesky, placed, solve_lower
+from sipreg.linalg import (
+    Device,
+    add_product,
+    building_on,
+    column_products,
+    matmul,
+    pivoted_cholesky,
+    placed,
+    solve_lower,
+)
 from sipreg.solvers.flat import FlatTerms
 from sipreg.solvers.prior import covariance_between, prior_variances
 
@@ -86,10 +95,10 @@ class Knots:
 
     def missed(self, query: Query, features: Features) -> Array:
         """R"""
-        missed = prior_variances(self._covariance, query) - np.einsum(
-            "im,im->m", features.pin_weights, features.pulls
+        missed = prior_variances(self._covariance, query) - column_products(
+            features.pin_weights, features.pulls
         )
-        return np.maximum(missed - np.einsum("im,im->m", features.values, features.values), self.rounding)
+        return np.maximum(missed - column_products(features.values, features.values), self.rounding)
 
 
 def choose_knots(

@@ -11,7 +11,7 @@ import numpy as np
 
 from sipreg.arrays import Array, Mask
 from sipreg.data import Query
-from sipreg.linalg import Reduction, matmul, triangular_product, upper_root
+from sipreg.linalg import Reduction, column_products, matmul, triangular_product, upper_root
 from sipreg.solvers.dense.rotated import RotatedSolver
 
 
@@ -43,7 +43,7 @@ class Explicit:
         columns, unbounded = self._columns(query)
         thin = matmul(self._thin, columns)
         triangular_product(upper, columns)
-        return self._complete(query, thin, ratios, np.einsum("im,im->m", columns, columns), unbounded)
+        return self._complete(query, thin, ratios, column_products(columns, columns), unbounded)
 
     def _columns(self, query: Query) -> tuple[Array, Mask | None]:
         terms, unbounded = self._solver.flat.at(query)

@@ -21,6 +21,7 @@ from sipreg.linalg import (
     Device,
     Pencil,
     add_product,
+    column_products,
     matmul,
 )
 from sipreg.solvers.contract import Solver
@@ -105,9 +106,9 @@ class RotatedSolver(Solver):
     ) -> Array:
         """(R, M), from (R, 1) ratios, the head's parts of a `Projection`, and cᵀM⁻¹c."""
         prior = prior_variances(self.covariance, query, self.device)
-        prior -= 2 * np.einsum("im,im->m", head_weights, head)
+        prior -= 2 * column_products(head_weights, head)
         noisy = head_weights if self.beside_noise is None else matmul(self.head_noise, head_weights)
-        variances = ratios * np.einsum("im,im->m", head_weights, noisy) + (prior - explained)
+        variances = ratios * column_products(head_weights, noisy) + (prior - explained)
         size = 1.0 if query.weights is None else np.square(query.weights).sum(axis=1)
         np.maximum(variances, self.rounding * size, out=variances)
         if unbounded is not None:
