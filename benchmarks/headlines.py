@@ -36,7 +36,8 @@ def headlines(page: str) -> str:
             [
                 f"Accuracy (CRPS) on {overall['Problems']} problems",
                 "The best of scikit-learn, BoTorch and libKriging on each",
-                f"{lower(overall)} lower; {lower(held_out)} on the {held_out['Problems']} real tables held out from development",
+                f"{lower(overall)} lower; "
+                f"{lower(held_out)} on the {held_out['Problems']} real tables held out from development",
             ],
             ["Coverage of the 95% band", "The same", f"{coverage}, against {peers_coverage}"],
             [
@@ -54,7 +55,8 @@ def headlines(page: str) -> str:
             [
                 f"Optimisation, on the {len(functions)} functions it was developed with",
                 "Optuna's `GPSampler`",
-                f"A regret {1 / float(regrets['`GPSampler`']):.0f} times smaller, with suggestions {speed_up(suggestions)} as fast",
+                f"A regret {1 / float(regrets['`GPSampler`']):.0f} times smaller, "
+                f"with suggestions {speed_up(suggestions)} as fast",
             ],
         ],
     )

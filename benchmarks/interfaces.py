@@ -46,7 +46,7 @@ def run(data: Path) -> str:
             _commands(Path(folder)),
         )
         for name, ours, against, theirs in (case for group in groups for case in group):
-            first, second = (timed(work, 0.4)[0] for work in (ours, theirs))
+            first, second = (min(timed(work, 0.2)[0] for _ in range(2)) for work in (ours, theirs))
             rows.append([name, duration(first), against, duration(second), f"{first / second:.2f}"])
     return table(["Call", "sipreg", "Against", "Its time", "Ratio"], rows)
 

@@ -26,6 +26,11 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(total * index // count, total * (index + 1) // count) for index in range(count)]
 
 
+def cosine(angles: Array) -> Array:
+    """To within rounding of 1. NumPy vectorises the tangent of float64, and not its cosine."""
+    return 2 / (1 + np.square(np.tan(angles / 2))) - 1
+
+
 def members(labels: Indices) -> list[Indices]:
     """The positions that hold each distinct label, in the labels' sorted order."""
     order = np.argsort(labels, kind="stable")

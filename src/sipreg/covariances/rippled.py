@@ -9,7 +9,7 @@ from math import comb
 import numpy as np
 from scipy.special import hyp0f1, poch
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, cosine
 from sipreg.covariances.learned import Multiquadric
 from sipreg.covariances.radial import Radial
 
@@ -42,5 +42,5 @@ class Rippled(Radial):
         """A derivative of cos(frequency · √s) by s."""
         factor, phases = -(self.frequency**2) / 4, self.frequency * np.sqrt(np.abs(squares))
         if derivative < 2:
-            return 2 * factor * np.sinc(phases / np.pi) if derivative else np.cos(phases)
+            return 2 * factor * np.sinc(phases / np.pi) if derivative else cosine(phases)
         return factor**derivative / poch(0.5, derivative) * hyp0f1(0.5 + derivative, factor * squares)

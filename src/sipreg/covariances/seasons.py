@@ -14,7 +14,7 @@ from math import comb
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, cosine
 from sipreg.covariances.base import Covariance
 from sipreg.data import Order, Sites
 from sipreg.linalg import matmul, placed, zeros
@@ -94,7 +94,7 @@ class Pattern(Fading):
     def _waves(self, places: Array, order: int) -> Array:
         phases = np.outer(places, self.frequencies) + order * np.pi / 2
         sizes = np.sqrt(self.shares) * self.frequencies**order
-        return np.hstack([sizes * np.cos(phases), sizes * np.sin(phases)])
+        return np.hstack([sizes * cosine(phases), sizes * cosine(phases - np.pi / 2)])
 
 
 @dataclass(frozen=True)

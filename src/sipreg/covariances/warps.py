@@ -11,7 +11,7 @@ from math import factorial
 
 import numpy as np
 
-from sipreg.arrays import Array
+from sipreg.arrays import Array, cosine
 from sipreg.covariances import series
 
 _LEAST_BEND = 1e-7
@@ -98,7 +98,7 @@ class Warp:
         phases[0] += self._phase_map[1]
         if len(phases) == 1 and phases.size * count < _FEW_COSINES:
             return np.cos(phases[..., None] * _multiples(count))
-        slowest = series.compose([np.cos(phases[0] + n * np.pi / 2) for n in range(len(phases))], phases)
+        slowest = series.compose([cosine(phases[0] + n * np.pi / 2) for n in range(len(phases))], phases)
         waves = np.zeros((count + 2, *slowest.shape))
         waves[0, 0], waves[1] = 1.0, slowest
         for k in range(2, count + 1):  # Chebyshev's recurrence is far quicker than more cosines.

@@ -19,7 +19,7 @@ from sipreg.arrays import Array
 
 _SAME_NAMES = (
     *("add", "subtract", "multiply", "divide", "negative", "maximum", "minimum", "square", "sqrt", "sign"),
-    *("exp", "expm1", "log", "log1p", "cos", "sin", "isfinite", "greater", "less"),
+    *("exp", "expm1", "log", "log1p", "tan", "isfinite", "greater", "less"),
 )
 _ELEMENTWISE = {name: name for name in _SAME_NAMES} | {
     "absolute": "abs",
