@@ -31,6 +31,8 @@ def quick_terrain(X: Array) -> Array:
 
 
 def run(data: Path) -> str:
+    # First, while this process is still small.
+    beyond_memory = [_beyond_memory(name, function) for name, function in _WAYS.items()]
     with _cluster(2):
         errors = [_error(name, *problem) for name, problem in _PROBLEMS.items()]
     return "\n\n".join(
@@ -49,7 +51,7 @@ def run(data: Path) -> str:
             ),
             table(
                 [f"{_MOST_ROWS // 10**6} million rows", "Time", "A worker's peak", "The client's", "RMSE"],
-                [_beyond_memory(name, function) for name, function in _WAYS.items()],
+                beyond_memory,
             ),
         ]
     )
@@ -65,7 +67,6 @@ def _times(name: str, function: Function) -> list[str]:
 
 
 def _beyond_memory(name: str, function: Function) -> list[str]:
-    Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
     with _cluster(2, "500 MB") as client:
         seconds, model = _fit(function, 2, _MOST_ROWS)
         peaks = max(client.run(_peak_bytes).values()), _peak_bytes()
