@@ -110,3 +110,17 @@ def test_leave_one_out_is_close_to_refitting():
         SIPRegressor().fit(np.delete(X, row, 0), np.delete(y, row)).predict(X[[row]])[0] for row in range(10)
     ]
     assert_allclose(SIPRegressor().fit(X, y).leave_one_out().mean[:10], refits, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "frequency", "solver"),
+    [(300, 2, 28, "auto"), (1200, 2, 50, "auto"), (500, 6, 18, "auto"), (1200, 5, 20, "lowrank")],
+)
+def test_quick_waves_in_a_product_of_two_features_are_not_taken_for_noise(rows, features, frequency, solver):
+    random = np.random.default_rng(0)
+    X = random.random((rows + 500, features))
+    truth = 3 * X[:, -1] + np.sin(frequency * X[:, :2]).prod(axis=1)
+    model = SIPRegressor(solver=solver).fit(X[:rows], truth[:rows] + random.normal(0, 0.2, rows))
+    lower, upper = model.posterior(X[rows:]).interval()
+    assert np.std(model.predict(X[rows:]) - truth[rows:]) < 0.36  # The waves' own is 0.5.
+    assert np.mean((lower < truth[rows:]) & (truth[rows:] < upper)) > 0.88

@@ -5,6 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 
 from sipreg import MaternRegressor, SIPRegressor
 
@@ -65,3 +67,17 @@ def test_spans_of_time_beside_numbers_keep_their_unit(library):
     frame = library.DataFrame({"age": (3600_000 * hours).astype("m8[ms]"), "x": np.cos(hours)})
     model = SIPRegressor().fit(frame, hours + np.cos(hours))
     assert_allclose(model.predict(frame[:3]), hours[:3] + np.cos(hours[:3]), atol=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0.05, 1e-4])
+def test_a_covariance_of_low_rank_gives_the_textbook_process(noise):
+    random = np.random.default_rng(0)
+    X, queries = random.random((400, 1)), random.uniform(-0.2, 1.2, (50, 1))
+    y = np.sin(6 * X[:, 0]) + random.normal(0, noise, 400)
+    model = MaternRegressor(np.inf, 0.2, 1.0, 0.0, noise).fit(X[:-1], y[:-1])
+    assert model._fitted.posterior.leader.solver.pencil.is_thin
+    peer = GaussianProcessRegressor(RBF(0.2), alpha=noise**2, optimizer=None).fit(X, y)
+    mean, std = peer.predict(queries, return_std=True)
+    ours = model.partial_fit(X[-1:], y[-1:]).posterior(queries)
+    assert_allclose((ours.mean - mean) / std, 0, atol=1e-3)
+    assert_allclose(ours.std, std, rtol=1e-3)

@@ -158,9 +158,12 @@ def orthonormal_basis(columns: Array) -> Array:
     return lapack.dorgqr(*lapack.dgeqrf(columns)[:2])[0]
 
 
-def semidefinite_root(covariance: Array) -> Array:
-    """R with R Rᵀ = covariance up to rounding, with as many columns as its numerical rank."""
-    factor, pivots, rank, _ = lapack.dpstrf(covariance.T, lower=True)
+def semidefinite_root(covariance: Array, tolerance: float = -1.0) -> Array:
+    """R with R Rᵀ = covariance, with as many columns as its numerical rank. Reads and overwrites its triangle.
+
+    Pivots below `tolerance` are rounding. By default that is LAPACK's.
+    """
+    factor, pivots, rank, _ = lapack.dpstrf(covariance.T, tolerance, lower=True, overwrite_a=True)
     return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 

@@ -15,11 +15,12 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal, lapack
 
 from sipreg.arrays import EPSILON, TINY, Array
-from sipreg.linalg.basics import diagonalise, matmul
+from sipreg.linalg.basics import diagonalise, matmul, semidefinite_root
 from sipreg.linalg.device_array import DeviceArray
 from sipreg.linalg.reflectors import Reflectors
 
 LARGEST_DIAGONALISED = 250
+_THIN_SHARE = 0.7  # K is thin if the rank among a third of its rows is below this share of them.
 _FEWEST_COLUMNS_TO_UNROLL = 24
 _RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
@@ -61,6 +62,8 @@ class Reduction(RotatedPencil):
     """g"""
     noise: Array | float = 1.0
     """h"""
+    is_thin = False
+    """Whether a rotation costs far less than n²."""
 
     def eigenvalues(self, ratios: Array) -> Array:
         """(R, n): g + λh."""
@@ -95,6 +98,31 @@ class DiagonalPencil(Reduction):
 
     def quadratic(self, ratios: Array, columns: Array) -> Array:
         return matmul(1 / self.eigenvalues(ratios), np.square(columns, out=columns))
+
+
+class ThinPencil(DiagonalPencil):
+    """For S = I and a K that is of low rank k but for rounding, as a smooth function's is. It costs O(nk²)."""
+
+    is_thin = True
+
+    def __init__(self, upper: Array, rounding: float, tolerance: float) -> None:
+        trace, root = np.trace(upper), semidefinite_root(upper, tolerance)
+        self._reflectors, triangle = Reflectors.qr(root)
+        eigenvalues, basis = diagonalise(matmul(triangle, triangle.T))
+        # With the trace of what was left out, the nugget keeps every variance from falling short.
+        left_out = trace - np.einsum("nk,nk->", root, root)
+        self.nugget = nugget_for(-left_out / 2, eigenvalues.max(initial=0), rounding)
+        super().__init__(basis, np.pad(eigenvalues, (0, len(upper) - len(basis))) + self.nugget)
+
+    def rotate(self, columns: Array) -> Array:
+        self._reflectors.rotate(columns)
+        columns[: len(self._basis)] = super().rotate(columns[: len(self._basis)])
+        return columns
+
+    def rotate_back(self, columns: Array) -> Array:
+        columns[: len(self._basis)] = super().rotate_back(columns[: len(self._basis)])
+        self._reflectors.rotate_back(columns)
+        return columns
 
 
 class TridiagonalPencil(Reduction):
@@ -188,12 +216,22 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduct
     if noise is not None:
         return _reduce_jointly(signal, noise, rounding)
     if len(signal) > LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
-        return TridiagonalPencil(signal, rounding)
+        return _reduce_large(signal, rounding)
     eigenvalues, basis = diagonalise(signal)
     nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
     pencil = DiagonalPencil(basis, eigenvalues + nugget)
     pencil.nugget = nugget
     return pencil
+
+
+def _reduce_large(upper: Array, rounding: float) -> Reduction:
+    size = len(upper)
+    tolerance = max(10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size))
+    rows = np.sort(np.random.default_rng(0).choice(size, 1 + size // 3, replace=False))
+    rank = semidefinite_root(upper[np.ix_(rows, rows)], tolerance).shape[1]
+    if 0 < rank < _THIN_SHARE * len(rows):
+        return ThinPencil(upper, rounding, tolerance)
+    return TridiagonalPencil(upper, rounding)
 
 
 def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Reduction:

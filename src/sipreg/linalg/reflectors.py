@@ -34,12 +34,12 @@ class Reflectors:
 
     @classmethod
     def qr(cls, matrix: Array) -> tuple["Reflectors", Array]:
-        """H and the inverse of the triangle R in matrix = H [R; 0], for independent columns."""
+        """H and the triangle R in matrix = H [R; 0]."""
         width = matrix.shape[1]
         if not width:
             return cls(matrix, np.empty(0)), np.empty((0, 0))
         packed, factors, _, _ = lapack.dgeqrf(matrix, lwork=64 * width)
-        return cls(packed, factors), lapack.dtrtri(np.triu(packed[:width]))[0]
+        return cls(packed, factors), np.triu(packed[:width])
 
     def rotate(self, matrix: Array) -> None:
         """matrix ← Hᵀ matrix."""

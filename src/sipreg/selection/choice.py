@@ -11,10 +11,10 @@ import numpy as np
 from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations
 from sipreg.errors import BreakdownError
-from sipreg.inference import Fit, Model
+from sipreg.inference import Fit, Model, Posterior
 from sipreg.selection.local import with_local_scale
 from sipreg.selection.priors import Prior
-from sipreg.selection.residuals import leaves_structure, noise_field_helps
+from sipreg.selection.residuals import leaves_structure, missed_detail, noise_field_helps
 from sipreg.selection.season_choice import drifts, fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
 from sipreg.selection.spatial import MAP_FEATURES
@@ -53,11 +53,26 @@ def _stationary_fits(
     refusals = _refusals(prior, observations)
     if solver in refusals:
         raise ValueError(f"The {solver} solver {refusals[solver]}. Leave the solver at 'auto'.")
-    if solver == "dense" or (solver == "auto" and _suits_dense(observations, refusals)):
+    is_dense = solver == "dense" or (solver == "auto" and _suits_dense(observations, refusals))
+    is_plain = not prior.periods and not refusals.keys() & {"vecchia", "lowrank"}
+
+    def search(prior: Prior) -> list[Fit]:
+        if not is_dense:
+            return [(_seasonal_fit if prior.periods else _large_fit)(prior, solver, observations, refusals)]
         require_dense_memory(observations)
-        models = prior.learn(observations, _MOST_TUNED_FOR_DENSE)
+        # A map learns as much from a sample, unless that hides detail.
+        sampled = is_plain and not prior.fine and observations.sites.points.shape[1] <= MAP_FEATURES
+        models = prior.learn(observations, _FOR_MAPS.tuned_rows if sampled else _MOST_TUNED_FOR_DENSE)
         return [Fit(model, observations, _shared(model, observations, peers)) for model in models]
-    return [(_seasonal_fit if prior.periods else _large_fit)(prior, solver, observations, refusals)]
+
+    leader = Posterior(fits := search(prior)).leader
+    if is_plain and leader.model.solver in ("dense", "lowrank") and (features := missed_detail(leader)):
+        return max(fits, search(replace(prior, fine=features)), key=_evidence)
+    return fits
+
+
+def _evidence(fits: list[Fit]) -> float:
+    return max(fit.log_likelihood - fit.model.learned_dof for fit in fits)
 
 
 def _suits_dense(observations: Observations, refusals: dict[str, str]) -> bool:

@@ -38,8 +38,11 @@ class Problem:
         scales: Scales,
         observations: Observations,
         ratio_prior: Normal = _RATIO_PRIOR,
+        *,
+        fine: tuple[int, ...] = (),
     ) -> None:
-        self.family, self.noise, self.scales = family, noise, scales
+        """Along any `fine` features, the search starts from the finest detail that all rows could show."""
+        self.family, self.noise, self.scales, self.fine = family, noise, scales, fine
         self.ratio, self.typical_ratio = scales.fixed_ratio, float(ratio_prior.mean[0])
         if scales.noise:  # Then τ² = σ²/λ, which should be about the target's variance.
             self.typical_ratio -= float(np.log(observations.spread))

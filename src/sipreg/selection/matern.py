@@ -35,7 +35,7 @@ class MaternPrior(Prior):
 
         def problem(nu: float) -> Problem:
             family = self.with_seasons(MaternFamily(replace(template, nu=nu), learned), observations, None)
-            return Problem(family, noise, scales, observations)
+            return Problem(family, noise, scales, observations, fine=self.fine)
 
         def score(optimum: Optimum) -> float:
             return optimum.log_evidence + _LOG_PRIORS.get(optimum.model().covariance.smoothness, 0.0)
@@ -47,7 +47,7 @@ class MaternPrior(Prior):
             choices = [nu for nu in _LOG_PRIORS if nu > 1 or observations.sites.orders is None]
         optima: dict[float, Optimum] = {}
         best = min(choices, key=lambda nu: abs(nu - 2.5))
-        for rung in (rungs := ladder(observations, most_rows)):
+        for rung in (rungs := ladder(observations, most_rows, fine=bool(self.fine))):
             ascend = partial(climb, observations=rung, last=rung is rungs[-1])
             earlier, optima = optima, {best: ascend(problem(best), earlier=optima.get(best))}
             # Walk to smoother and to rougher while the evidence rises, past any ν that fewer rows ruled out.

@@ -26,6 +26,8 @@ class Prior(ABC):
     """They stay when a trend is fitted without its seasons."""
     plain: bool = field(default=False, kw_only=True)
     """Whether neither the noise nor the scale may vary, in a first look at the rows."""
+    fine: tuple[int, ...] = field(default=(), kw_only=True)
+    """Features among which to look for detail that is only a few spacings of the rows across."""
 
     @abstractmethod
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:

@@ -28,6 +28,7 @@ _MOST_DISTRUST = 30
 _LONGEST_STEP = 2.5  # Of any parameter, in its own units.
 _MOST_STEPS = 40
 _SLOW_LENGTH = 3.0  # In ranges of a feature.
+_FINE_LENGTHS = (1.0, 2.0, 4.0)  # In spacings of the rows.
 _WORTH_MORE_STEPS = 0.01  # A gain for each row that buys steps beyond those planned.
 _MOST_RETREATS = 5
 _SMALLEST_RUNG = 250
@@ -75,16 +76,16 @@ class _Position:
 
 def learn(problem: Problem, observations: Observations, most_rows: int) -> Optimum:
     optimum = None
-    for subset in (rungs := ladder(observations, most_rows)):
+    for subset in (rungs := ladder(observations, most_rows, fine=bool(problem.fine))):
         optimum = climb(problem, subset, optimum, last=subset is rungs[-1])
     assert optimum is not None
     return optimum
 
 
-def ladder(observations: Observations, most_rows: int) -> list[Observations]:
-    """Ever larger subsets."""
+def ladder(observations: Observations, most_rows: int, *, fine: bool) -> list[Observations]:
+    """Ever larger subsets. Small ones would hide `fine` detail."""
     sizes = [min(len(observations), most_rows)]
-    while sizes[0] >= 2 * _SMALLEST_RUNG:
+    while sizes[0] >= 2 * _SMALLEST_RUNG and not fine:
         sizes.insert(0, max(sizes[0] // 3, _SMALLEST_RUNG))
     return [observations.sample(size) for size in sizes]
 
@@ -170,6 +171,16 @@ def _starts(problem: Problem, observations: Observations, earlier: Optimum | Non
         quick = [placed(start, shift) for shift in (-3.0, 0.0) if start]
     if earlier is not None:  # More rows may show detail that fewer took for noise.
         return [[earlier.values, *usual[1:][-1:], *quick[:1]]]
+    if problem.fine:
+        chosen = np.isin(np.arange(observations.sites.points.shape[1]), problem.fine)
+        spacing = len(observations) ** (-1 / chosen.sum())
+        finest = [
+            problem.family.start_with(np.where(chosen, each * spacing, _SLOW_LENGTH))
+            for each in _FINE_LENGTHS
+        ]
+        return [
+            [placed(start, shift) for start in finest if start for shift in (-3.0, -1.0)] + quick or usual
+        ]
     return [usual, quick] if quick and observations.sites.points.shape[1] > 1 else [usual + quick]
 
 

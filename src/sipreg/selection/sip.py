@@ -58,7 +58,7 @@ class SIPPrior(Prior):
         else:
             return [Model(PowerLaw(self.regularity), self.scales)]
         family = self.with_seasons(family, observations, _SWEEP if self.regularity is None else None)
-        problem = Problem(family, self.noise(observations, layout), self.scales, observations)
+        problem = Problem(family, self.noise(observations, layout), self.scales, observations, fine=self.fine)
         rows = most_rows if len(problem.parameters) > 1 else _ROWS_FOR_ONE_PARAMETER
         return [learn(problem, observations, rows).model()]
 

@@ -105,7 +105,8 @@ class DenseConditional(Invertible):
     def _is_many(self, query: Query) -> bool:
         """It goes by the query alone, so that the last digits of a result do not depend on earlier calls."""
         many = max(QUERIES_PER_ROW * len(self._solver.observations), _FEWEST_QUERIES)
-        return query.weights is None and len(query) >= many
+        thin = isinstance(pencil := self._solver.pencil, Reduction) and pencil.is_thin
+        return query.weights is None and len(query) >= many and not thin
 
     def _is_one_of_many(self, query: Query) -> bool:
         """Whether it is a single row, and explicit matrices are cheap or such queries keep coming."""

@@ -5,6 +5,7 @@ from copy import copy
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sipreg import progress
 from sipreg.arrays import EPSILON, Array
@@ -51,7 +52,8 @@ class SplitSolver(RotatedSolver):
             signal *= self._row_scales
             signal *= self._row_scales.T
             rounding *= np.square(self._row_scales).mean()
-        self._reflectors, self.flat_inverse = Reflectors.qr(self._scale(self.flat.at_data.copy()))
+        self._reflectors, triangle = Reflectors.qr(self._scale(self.flat.at_data.copy()))
+        self.flat_inverse = lapack.dtrtri(triangle)[0] if rank else triangle
 
         self.head_signal, beside_signal, signal = self._split(signal)
         self.head_noise = np.eye(rank)
