@@ -9,7 +9,7 @@ from sipreg import MaternRegressor, SIPRegressor, load
 from sipreg.covariances import PowerLaw
 from sipreg.covariances.chart import Chart, Front, Lens
 from sipreg.covariances.charted import Charted
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.covariances.rippled import Rippled
 from sipreg.selection.local.screen import screen
 

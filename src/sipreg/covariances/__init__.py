@@ -4,7 +4,8 @@ from sipreg.covariances.base import Covariance
 from sipreg.covariances.chart import Chart, Front, Lens
 from sipreg.covariances.charted import Charted
 from sipreg.covariances.comparable import Comparable
-from sipreg.covariances.learned import CoredPowerLaw, Learned, Multiquadric
+from sipreg.covariances.cored import CoredPowerLaw, Multiquadric
+from sipreg.covariances.learned import Learned
 from sipreg.covariances.matern import Matern
 from sipreg.covariances.noise import NoiseByOrder, NoiseTrend
 from sipreg.covariances.power import BentPowerLaw, PowerLaw

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sipreg.arrays import Array
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.covariances.power import BentPowerLaw, PowerLaw
 from sipreg.covariances.radial import Radial
 

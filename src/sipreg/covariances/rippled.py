@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import hyp0f1, poch
 
 from sipreg.arrays import Array, cosine
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.covariances.radial import Radial
 
 

@@ -10,6 +10,8 @@ from sipreg.data.sites import Query
 from sipreg.data.ties import RESOLUTION
 from sipreg.linalg import matmul
 
+MAP_FEATURES = 3
+"""With at most so many features, rows are a map: they fill their space. With more they are a table."""
 _SPARE_ROWS = 3  # Beyond the features' rank, before a dependence among them is more than a lack of rows.
 
 

@@ -10,7 +10,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sipreg.arrays import Array, Indices, Mask
-from sipreg.covariances.learned import Learned, Multiquadric
+from sipreg.covariances.cored import Multiquadric
+from sipreg.covariances.learned import Learned
 from sipreg.data import Order
 from sipreg.distributions import Distribution
 from sipreg.encoding import Columns
@@ -196,7 +197,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
     def estimators_(self) -> list[Self]:
         """The model of each target."""
         check_is_fitted(self)
-        return list(self._targets) or [self]
+        return self._singles
 
     @property
     def n_rows_(self) -> int:
@@ -207,7 +208,7 @@ class ProcessRegressor(RegressorMixin, FittingEstimator):
     @property
     def X_train_(self) -> Array:
         """With days since 1970 for a date, and for a category the level's index in `categories_`."""
-        return (self._targets[0] if self._targets else self)._fitted.training.X
+        return self._singles[0]._fitted.training.X
 
     @property
     @stacked

@@ -140,13 +140,10 @@ class FittingEstimator(BaseEstimator, ABC):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, noise_std=noise_std)
-        if (
-            inputs.is_partitioned(X)
-            or (self._targets or [self])[0]._fitted.posterior.leader.model.pooled is not None
-        ):
+        if inputs.is_partitioned(X) or self._singles[0]._fitted.pooled_rows is not None:
             raise ValueError("partial_fit needs all rows in memory, old and new. With partitions, fit again.")
         with self._all_or_nothing():
-            table, models = inputs.table(self, X, reset=False), self._targets or [self]
+            table, models = inputs.table(self, X, reset=False), self._singles
             self._columns = self._columns.including(table)
             X = inputs.finite_features(self, self._columns.read(table))
             targets = inputs.targets(self, y, len(X), [model.target_name_ for model in models])
@@ -164,7 +161,7 @@ class FittingEstimator(BaseEstimator, ABC):
         check_is_fitted(self)
         names, parameters = getattr(self, "feature_names_in_", None), self.get_params()
         del parameters["device"]  # It is chosen anew where the model is loaded.
-        models = self._targets or [self]
+        models = self._singles
         if "prior_mean" in parameters:
             parameters["prior_mean"] = models[0]._fitted.encoding.prior_mean
         if callable(parameters.get("prior_mean")):
@@ -188,10 +185,13 @@ class FittingEstimator(BaseEstimator, ABC):
         return self._state
 
     @property
+    def _singles(self) -> list[Self]:
+        """The model of each target."""
+        return list(self._targets) or [self]
+
+    @property
     def _names(self) -> list[str]:
-        return list(
-            getattr(self, "feature_names_in_", [f"x{index + 1}" for index in range(self.n_features_in_)])
-        )
+        return list(getattr(self, "feature_names_in_", inputs.default_names(self.n_features_in_)))
 
     @property
     def _prior_mean(self) -> PriorMean:

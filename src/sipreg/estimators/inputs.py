@@ -21,6 +21,10 @@ def is_partitioned(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "npartitions")
 
 
+def default_names(features: int) -> list[str]:
+    return [f"x{index + 1}" for index in range(features)]
+
+
 def table(estimator: Any, X: Any, *, reset: bool) -> Array | list[Cells]:
     """X as an (N, D) float array if it holds only numbers, or else as cells. With `reset`, record its columns."""
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size

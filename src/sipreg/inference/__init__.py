@@ -1,7 +1,8 @@
 """Inference: integrate over the noise ratio, for any solver."""
 
-from sipreg.inference.fit import Fit, Model
+from sipreg.inference.fit import Fit
 from sipreg.inference.held_out import held_out
+from sipreg.inference.model import Model
 from sipreg.inference.posterior import NewNoise, Posterior
 from sipreg.inference.scales import Scales
 from sipreg.inference.validation import hold_out

@@ -1,77 +1,34 @@
 """One covariance fitted to observations: a finite mixture over the noise ratio λ."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from sipreg.arrays import EPSILON, Array
-from sipreg.covariances import Covariance
 from sipreg.covariances.charted import Charted
 from sipreg.covariances.comparable import Comparable
 from sipreg.covariances.learned import Learned
-from sipreg.covariances.noise import NoiseField
-from sipreg.covariances.seasons import Season, with_seasons
+from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations, Query, Sites
 from sipreg.inference import quadrature
+from sipreg.inference.model import Model
 from sipreg.inference.quadrature import Rule
 from sipreg.inference.scales import Nodes, Scales, evaluate, log_likelihood, total_dof
 from sipreg.linalg import add_product, matmul
 from sipreg.solvers import Conditional, Invertible, Solver, make_solver
 from sipreg.solvers.dense import extend
-from sipreg.solvers.season_terms import FixedSeasons, SeasonalConditional
-from sipreg.solvers.sums import Sums
-from sipreg.solvers.tiled import Tiles
+from sipreg.solvers.season_terms import SeasonalConditional
 
 _MOST_ROWS_FOR_DENSE_TASKS = 10_000
 FEWEST_DOF_FOR_EXACTNESS = 4
 _OPTIMISM = 3.0  # Akaike's 2 leaves bands on 30 real rows a little short.
-_EXACT_WIDENING = (
-    1.8  # With no noise to absorb what the learned form misses, 95% bands on simulators cover 91%.
-)
+# With no noise to absorb what the learned form misses, 95% bands on simulators cover 91%.
+_EXACT_WIDENING = 1.8
 _LEAST_TRUE_NOISE = 0.05
 _UNSEEN_SLOPE = 2.0  # Standard deviations of the target, for each range of a feature.
-
-
-@dataclass(frozen=True)
-class Model:
-    """A prior for the function and the noise, with all its parameters but τ and λ settled."""
-
-    covariance: Covariance
-    scales: Scales
-    noise_field: NoiseField | None = None
-    learned_dof: float = 0.0
-    """The effective number of parameters that were learned from the same rows."""
-    share: float = 1.0
-    """Its posterior weight among other models."""
-    solver: str = "dense"
-    log_ratio: float | None = None
-    """A guess of log λ, for solvers that have to search."""
-    knots: Sites | None = None
-    """For the low-rank solver."""
-    seasons: Sequence[Season] = ()
-    """Added to `covariance`, which is then the trend's."""
-    fixed_seasons: FixedSeasons | None = None
-    """In their place, for the solvers that take only a trend."""
-    noise_dof: float = np.inf
-    """Of a new observation's noise, if that is a Student t."""
-    pooled: Sums | Tiles | None = None
-    """What stands for all rows, where the observations are only a sample of them."""
-
-    def adjusted(self, observations: Observations) -> Observations:
-        """As the solver takes them: without fixed seasons, and with the noise field and doubt about steps."""
-        if self.fixed_seasons is not None:
-            observations = self.fixed_seasons.removed_from(observations)
-        if self.noise_field is not None:
-            observations = observations.rescaled(self.noise_field.factors(observations.sites))
-        if isinstance(covariance := self.covariance, Charted) and covariance.chart.fronts:
-            return observations.rescaled(
-                covariance.noise_factors(observations.sites.points, observations.noise)
-            )
-        return observations
 
 
 class Fit:
@@ -212,9 +169,8 @@ class Fit:
         else:
             variances *= self.amplitudes[:, None]
         if (unseen := self._unseen(query)) is not None:
-            if isinstance(
-                self.model.covariance, Comparable
-            ):  # Its slopes are flat for the solver's sake alone.
+            # Its slopes are flat for the solver's sake alone.
+            if isinstance(self.model.covariance, Comparable):
                 variances[np.isinf(variances) & unseen.any(axis=1)] = self._observations.spread
             variances += np.square(unseen).sum(axis=1)
         if not self.dof or self.too_few_to_trust:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sipreg.arrays import TINY, Array
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.data import Observations, Query, Rows, Sites
 from sipreg.inference import Fit, Model, Scales
 from sipreg.selection.likelihood import Problem

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.covariances.learned import CoredPowerLaw, Learned
+from sipreg.covariances.cored import CoredPowerLaw
+from sipreg.covariances.learned import Learned
 from sipreg.covariances.warps import Warp
 from sipreg.data import Sites
 from sipreg.selection.family import Derivatives, Expansion, Family

@@ -10,6 +10,7 @@ import numpy as np
 
 from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.errors import BreakdownError
 from sipreg.inference import Fit, Model, Posterior
 from sipreg.selection.local import with_local_scale
@@ -17,7 +18,6 @@ from sipreg.selection.priors import Prior
 from sipreg.selection.residuals import leaves_structure, missed_detail, noise_field_helps
 from sipreg.selection.season_choice import drifts, fit_with_fixed_seasons
 from sipreg.selection.series import fit_series
-from sipreg.selection.spatial import MAP_FEATURES
 from sipreg.solvers.dense import SplitSolver, require_dense_memory, rows_a_gpu_holds
 from sipreg.solvers.knots import choose_knots
 

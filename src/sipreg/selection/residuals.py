@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from sipreg.arrays import TINY, Array, Indices
 from sipreg.data import Observations, Query
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.inference import Fit, Model
 from sipreg.selection.blocks import patches
-from sipreg.selection.spatial import MAP_FEATURES
 
 _TESTED_ROWS = 2000
 _GROUP_SIZES = (2, 7)  # Waves that are only a few spacings long cancel out in the larger.

@@ -16,7 +16,7 @@ from scipy.special import expit
 from sipreg.arrays import Array
 from sipreg.covariances import Matern, PowerLaw
 from sipreg.covariances.comparable import Comparable
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.covariances.power import BentPowerLaw
 from sipreg.covariances.radial import Radial
 from sipreg.data import Sites

@@ -12,6 +12,7 @@ import numpy as np
 from sipreg.covariances import Covariance, Matern
 from sipreg.covariances.comparable import Comparable
 from sipreg.data import Observations
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.inference import Model, Scales
 from sipreg.selection.blocks import blocks_at_all_scales, cell_means
 from sipreg.selection.likelihood import RATIO, Problem
@@ -19,7 +20,6 @@ from sipreg.selection.noise import NoiseFamily
 from sipreg.selection.rotated import BentPowerLaws, CoredLaws, PowerLaws, RotatedMatern
 from sipreg.selection.search import Optimum, climb
 
-MAP_FEATURES = 3  # Data with more are a table.
 _BEND_COST = 3.0  # In log evidence.
 _CORE_COST_PER_ROW = 0.02  # A cored law may level off and so bridge holes worse, which blocks hardly show.
 _LEAST_PER_CELL, _FEWEST_CELLS = 3, 1000

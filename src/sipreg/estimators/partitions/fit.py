@@ -13,6 +13,7 @@ from sipreg import progress
 from sipreg.arrays import Array
 from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.encoding import cells
 from sipreg.encoding.columns import named_features
 from sipreg.estimators import inputs
@@ -27,7 +28,6 @@ from sipreg.inference import Fit, Model, Posterior
 from sipreg.selection.choice import choose_fits
 from sipreg.selection.priors import Prior
 from sipreg.selection.residuals import leaves_structure
-from sipreg.selection.spatial import MAP_FEATURES
 from sipreg.solvers.knots import choose_knots
 from sipreg.solvers.sums import Summation, Sums
 from sipreg.solvers.tiled import as_table, from_table
@@ -73,7 +73,7 @@ def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight:
     if y is None:
         raise ValueError("y must have a value for each row of X.")
     parts = partitions(X, y, sample_weight, noise_std)
-    names = [str(name) for name in getattr(X, "columns", [f"x{index + 1}" for index in range(X.shape[1])])]
+    names = [str(name) for name in getattr(X, "columns", inputs.default_names(X.shape[1]))]
     progress.report("sampling")
     sample = draw_sample(parts, SAMPLE_ROWS, named_features("categorical", estimator.categorical, names))
     whole = len(sample.keys) == sample.total
@@ -86,7 +86,7 @@ def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight:
     if whole:
         return
 
-    models, blank, states = estimator._targets or [estimator], copy(estimator), []
+    models, blank, states = estimator._singles, copy(estimator), []
     blank._targets, blank._state = (), None
     for target, pilot in enumerate(model._fitted for model in models):
         read = shared(_Reader(blank, target, pilot.encoding, pilot.units))

@@ -16,16 +16,15 @@ from sipreg.inference import Fit, Model
 from sipreg.selection.local.cells import row_noise, summarise, without_outliers
 from sipreg.selection.local.screen import screen
 from sipreg.selection.local.search import Search
-from sipreg.selection.local.settling import settle, with_noise_field
+from sipreg.selection.local.settling import settle
 from sipreg.selection.priors import Prior
 from sipreg.selection.series import fit_series, series_log_likelihood
 from sipreg.solvers.knots import choose_knots
 
 _FEWEST_ROWS, _FEWEST_LEVELS = 20, 8
 _ROWS_TO_COUNT_LEVELS = 997
-_MOST_EDF = (
-    5000  # A map that is rough all over has more detail than the cells could hold. A step alone has less.
-)
+# A map that is rough all over has more detail than the cells could hold. A step alone has less.
+_MOST_EDF = 5000
 _CELLS = (300, 500)  # By the number of features.
 # In log likelihood: that of any chart, and of each detail by the number of features. A learned parameter adds 1.
 _CHART_COST, _DETAIL_COSTS = 5.5, (5.5, 8.5)
@@ -112,9 +111,7 @@ def _neighbour_fit(prior: Prior, model: Model, covariance: Charted, observations
     points = observations.sites.points
     if points.shape[1] == 1:
         covariance = _folded(covariance, observations)
-    rows = with_noise_field(model, observations).rescaled(
-        covariance.noise_factors(points, observations.noise)
-    )
+    rows = model.with_noise_field(observations).rescaled(covariance.noise_factors(points, observations.noise))
     law = replace(prior, varying=None).learn_radial(
         replace(rows, sites=Sites(covariance.chart(points))), None
     )

@@ -13,7 +13,7 @@ import numpy as np
 from sipreg.arrays import Array
 from sipreg.covariances.chart import Chart, Front, Lens
 from sipreg.covariances.charted import Charted
-from sipreg.covariances.learned import Multiquadric
+from sipreg.covariances.cored import Multiquadric
 from sipreg.covariances.radial import Radial
 from sipreg.covariances.rippled import Rippled
 from sipreg.data import Sites

@@ -9,7 +9,7 @@ from sipreg.arrays import Array
 from sipreg.covariances.chart import Chart, Front
 from sipreg.covariances.charted import Charted
 from sipreg.data import Observations, Query, Sites
-from sipreg.inference import Fit, Model
+from sipreg.inference import Fit
 from sipreg.selection.local.cells import row_noise, summarise
 from sipreg.selection.local.details import MovingFront, SettledFront, own_values
 from sipreg.selection.local.fronts import FrontRows, settle_curve, settle_step
@@ -31,7 +31,7 @@ def settle(search: Search, found: Trial, observations: Observations) -> tuple[Se
     for _ in range(2):
         if not steps and len(search.cells) == len(observations):
             break
-        noise, chart = row_noise(fit, with_noise_field(trial.model(), observations)), trial.covariance.chart
+        noise, chart = row_noise(fit, trial.model().with_noise_field(observations)), trial.covariance.chart
         details = list(trial.details)
         for place, index in steps:
             rows = FrontRows(observations, noise, partial(_sides, fit, chart, place))
@@ -57,14 +57,9 @@ def _is_step(fit: Fit, chart: Chart, place: int, cells: Observations) -> bool:
 def _in_chart(trial: Trial, cells: Observations) -> Fit:
     """A fit whose queries are in the chart's coordinates."""
     cells = replace(
-        with_noise_field(trial.model(), cells), sites=Sites(trial.covariance.chart(cells.sites.points))
+        trial.model().with_noise_field(cells), sites=Sites(trial.covariance.chart(cells.sites.points))
     )
     return Fit(replace(trial.model(), covariance=trial.covariance.radial, noise_field=None), cells)
-
-
-def with_noise_field(model: Model, observations: Observations) -> Observations:
-    field = model.noise_field
-    return observations if field is None else observations.rescaled(field.factors(observations.sites))
 
 
 def _sides(fit: Fit, chart: Chart, place: int, points: Array) -> Array:

@@ -14,11 +14,12 @@ from scipy.stats.qmc import Halton
 from sipreg.arrays import Array, Indices, blocks
 from sipreg.covariances.radial import Radial
 from sipreg.data import Query, Sites
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.linalg import add_product
 from sipreg.solvers.flat import FlatTerms
 from sipreg.solvers.threads import in_threads
 from sipreg.solvers.vecchia.kriging import Kriging, Regression
-from sipreg.solvers.vecchia.neighbours import MAP_FEATURES, Surroundings, earlier_neighbours, joined
+from sipreg.solvers.vecchia.neighbours import Surroundings, earlier_neighbours, joined
 from sipreg.solvers.vecchia.ordering import coarse_to_fine, untied
 
 FLAT_VARIANCE = 1e150

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from sipreg.arrays import Array, Mask, blocks
+from sipreg.data.extent import MAP_FEATURES
 from sipreg.solvers.threads import compiled, in_threads
 
 Neighbours = NDArray[np.int32]
-
-MAP_FEATURES = 3
-"""Up to so many features, data fill their space densely enough to have holes."""
 
 _PREFIX_GROWTH = 1.25
 _SMALLEST_PREFIX = 256
