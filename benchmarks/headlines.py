@@ -48,7 +48,7 @@ def headlines(page: str) -> str:
             ["1,000,000 rows, one feature", "celerite2", f"{beside('celerite2')} as fast"],
             ["100,000 rows, two or five features", "GPBoost", f"{beside('GPBoost')} as fast"],
             [
-                "Predicting one row",
+                "Predicting one row of an array",
                 "scikit-learn",
                 f"{_span((1 / float(row['Ratio']) for row in single), 1)} as fast",
             ],

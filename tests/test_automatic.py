@@ -124,3 +124,15 @@ def test_quick_waves_in_a_product_of_two_features_are_not_taken_for_noise(rows, 
     lower, upper = model.posterior(X[rows:]).interval()
     assert np.std(model.predict(X[rows:]) - truth[rows:]) < 0.36  # The waves' own is 0.5.
     assert np.mean((lower < truth[rows:]) & (truth[rows:] < upper)) > 0.88
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_precise_fit_holds_on_and_just_beyond_the_faces_of_its_box(noise):
+    random = np.random.default_rng(0)
+    X = random.random((400, 2))
+    X[100:, 1] = random.uniform(1, 1.2, 300)
+    truth = np.sin(3 * X[:, 0]) * np.exp(X[:, 1])
+    model = SIPRegressor(noise=noise).fit(X[:100], truth[:100] + random.normal(0, noise, 100))
+    lower, upper = model.posterior(X[100:]).interval()
+    assert np.mean((lower < truth[100:]) & (truth[100:] < upper)) > 0.85
+    assert np.median(upper - lower) < 0.02

@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 
@@ -13,6 +14,7 @@ from sipreg.inference import Fit
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+ArrowDatasetEngine = pytest.importorskip("dask.dataframe.io.parquet.arrow").ArrowDatasetEngine
 
 ROWS = 16_000
 QUERIES = np.random.default_rng(9).random((3000, 2))
@@ -278,3 +280,50 @@ def test_rows_far_denser_than_the_detail_are_averaged_in_tiles():
     )
     assert_allclose(mean, expected[0], atol=0.3 * std.mean())
     assert_allclose(std, expected[1], rtol=0.1)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_lazy_predictions_keep_to_their_rows_where_the_index_repeats(kind, tmp_path):
+    X, y = table(smooth, rows=120)
+    frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]).assign(y=y), npartitions=4)
+    if kind == "csv":
+        frame = dd.read_csv(frame.to_csv(tmp_path / "*.csv", index=False))
+    else:
+        frame.to_parquet(tmp_path, write_index=False)
+        frame = dd.read_parquet(tmp_path)
+    model = SIPRegressor().fit(frame[["a", "b"]], frame.y)
+    band = model.predictive(frame[["a", "b"]])
+    result = frame.assign(error=frame.y - band.mean, chance=band.cdf(frame.y)).compute()
+    expected = model.predictive(result[["a", "b"]])
+    assert_allclose(
+        result[["error", "chance"]].T, [result.y - expected.mean, expected.cdf(result.y)], atol=1e-8
+    )
+
+
+def test_only_the_columns_in_use_are_read(tmp_path, monkeypatch):
+    X, y = table(smooth, rows=60)
+    dd.from_pandas(pd.DataFrame(X, columns=["a", "unused"]).assign(y=y), npartitions=2).to_parquet(tmp_path)
+    frame, seen, read = dd.read_parquet(tmp_path), set(), ArrowDatasetEngine.read_partition
+
+    def spy(fs, pieces, columns, *others, **options):
+        seen.update(columns)
+        return read(fs, pieces, columns, *others, **options)
+
+    monkeypatch.setattr(ArrowDatasetEngine, "read_partition", spy)
+    SIPRegressor().fit(frame[["a"]], frame.y)
+    assert seen == {"a", "y"}
+
+
+def test_lazy_tiles_outlive_their_model_and_a_worker(client, tiled):
+    lazy = pickle.loads(pickle.dumps(tiled)).predict(*in_parts(QUERIES))
+    gc.collect()
+    client.restart_workers(list(client.nthreads())[:1])
+    assert_allclose(client.compute(lazy).result(timeout=60), tiled.predict(QUERIES))
+
+
+def test_a_cycle_that_is_finer_than_the_sample_is_found():
+    hours = np.arange(120_000.0)[:, None]
+    truth = np.sin(hours[:, 0] / 2e4) + 0.3 * np.sin(hours[:, 0] * 2 * np.pi / 24)
+    y = truth + np.random.default_rng(0).normal(0, 0.1, len(truth))
+    model = SIPRegressor().fit(da.from_array(hours, 30_000), da.from_array(y, 30_000))
+    assert np.std(model.predict(hours[:3000]) - truth[:3000]) < 0.08  # The cycle's own is 0.21.

@@ -81,3 +81,9 @@ def test_a_covariance_of_low_rank_gives_the_textbook_process(noise):
     ours = model.partial_fit(X[-1:], y[-1:]).posterior(queries)
     assert_allclose((ours.mean - mean) / std, 0, atol=1e-3)
     assert_allclose(ours.std, std, rtol=1e-3)
+
+
+def test_the_tiny_bands_of_an_exact_fit_survive_a_large_batch():
+    X = np.random.default_rng(0).random((2800, 3))
+    model = SIPRegressor(noise=0).fit(X[:300], np.sin(3 * X[:300, 0]) * np.exp(X[:300, 2]))
+    assert_allclose(model.predict(X[300:], True)[1][:500], model.predict(X[300:800], True)[1], rtol=0.25)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from sipreg import progress
+from sipreg import SIPRegressor, progress
 from sipreg.covariances import Matern, PowerLaw
 from sipreg.covariances.power import BentPowerLaw
 from sipreg.data import Observations, Query, Sites
@@ -256,7 +256,7 @@ def test_a_breakdown_is_cured_by_more_links_or_else_refused(monkeypatch):
     assert error < 0.15
     assert_allclose(np.median(widths), 1, atol=0.05)
     monkeypatch.setattr(passes, "_WIDEST", 0)
-    with pytest.raises(BreakdownError, match="clustered"):
+    with pytest.raises(BreakdownError, match="too smooth"):
         VecchiaSolver(PowerLaw(2.5), observations).condition(np.array([1e-6]))
 
 
@@ -285,3 +285,12 @@ def test_the_order_starts_max_min_and_neighbours_are_the_nearest_earlier():
 def test_small_fits_do_not_import_numba():
     code = "import sys, sipreg; sipreg.SIPRegressor().fit([[0], [1], [3]], [0, 1, 0]); print('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_a_law_too_smooth_for_the_solver_gives_way_to_a_rougher_one():
+    x = np.arange(1500.0)
+    truth = 0.3 * np.sin(x * 2 * np.pi / 24)
+    model = SIPRegressor(solver="vecchia").fit(
+        x[:, None], truth + np.random.default_rng(0).normal(0, 0.1, 1500)
+    )
+    assert np.std(model.predict(x[:, None]) - truth) < 0.08

@@ -13,7 +13,7 @@ With C the map from the pins to the linear fit's coefficients, and g(x) = C φ(p
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
@@ -25,11 +25,12 @@ from sipreg.covariances import series
 from sipreg.covariances.base import Covariance
 from sipreg.covariances.cored import CoredPowerLaw
 from sipreg.covariances.polynomials import monomials
-from sipreg.covariances.warps import Warp, is_within
-from sipreg.data import Order, Sites
+from sipreg.covariances.warps import Warp, departures
+from sipreg.data import Order, Query, Sites
 from sipreg.linalg import add_product, matmul, squared_distances, zeros
 
 _PIN_DISTANCE = 1.5
+_DOUBT_PER_BEND, _DOUBT_PER_SWELL, _MOST_DOUBT = 0.5, 2.0, 2.0
 
 
 @cache
@@ -61,6 +62,8 @@ class Learned(Covariance):
     """(D, waves)"""
     amplitude_slopes: Array
     """(D,)"""
+    most_doubt: float = 0.0
+    """The steepest slope that `doubts` allows for, in standard deviations of the target for each range."""
 
     @property
     def smoothness(self) -> float:
@@ -72,6 +75,33 @@ class Learned(Covariance):
 
     def scaled(self, points: Array) -> Array:
         return self.radial.scaled(self.warp(points)[0])
+
+    def reaching(self, reach: float) -> "Learned":
+        """With warps and an amplitude that hold so far beyond the range, and with doubt about what follows."""
+        warp, fixed_warp = (replace(each, reach=reach) for each in (self.warp, self.fixed_warp))
+        return replace(self, warp=warp, fixed_warp=fixed_warp, most_doubt=_MOST_DOUBT)
+
+    def doubts(self, query: Query, low: Array, high: Array) -> Array | None:
+        """(M, terms), in standard deviations of the target: loadings on what the function does where warps and
+        amplitude are cut short. That is beyond both their limits and the rows' box. None if no site can be there.
+        """
+        if not np.count_nonzero(self._doubtful_slopes) or self._both_warps.holds_at(query.sites.points):
+            return None
+        parts = [
+            slopes
+            * departures(query.sites, np.minimum(low, warp.limits[0]), np.maximum(high, warp.limits[1]))
+            for warp, slopes in zip((self.warp, self.fixed_warp), self._doubtful_slopes, strict=True)
+        ]
+        return np.hstack(parts) if query.weights is None else matmul(query.weights, np.hstack(parts))
+
+    @cached_property
+    def _doubtful_slopes(self) -> Array:
+        """(2, D): for the warps, and for the amplitude."""
+        slopes = [
+            _DOUBT_PER_BEND * self.warp.bends,
+            _DOUBT_PER_SWELL * self.amplitude_slopes / self.fixed_warp.width,
+        ]
+        return np.minimum(np.abs(slopes), self.most_doubt)
 
     def regularity(self, points: Array) -> float:
         """The η of the pure power law that is as rough as this, within the gaps between `points`."""
@@ -187,7 +217,7 @@ class Learned(Covariance):
         return Warp.stacked(self.warp, self.fixed_warp)
 
     def _value_side(self, points: Array) -> _Side:
-        if is_within(points):
+        if self._both_warps.holds_at(points):
             both = self._both_warps.within(points)
             z, squashed = both[0], both[1:]
         else:

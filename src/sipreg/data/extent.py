@@ -20,8 +20,8 @@ class Extent:
 
     def __init__(self, points: Array) -> None:
         self._points = points
-        self._low, self._high, self._centre = points.min(axis=0), points.max(axis=0), points.mean(axis=0)
-        self._widths = np.where(self._high > self._low, self._high - self._low, 1.0)
+        self.low, self.high, self._centre = points.min(axis=0), points.max(axis=0), points.mean(axis=0)
+        self._widths = np.where(self.high > self.low, self.high - self.low, 1.0)
         standard = (points - self._centre) / self._widths
         _, strengths, axes = svd(standard, full_matrices=len(points) < points.shape[1], check_finite=False)
         self._axes = axes.T / self._widths[:, None]
@@ -30,7 +30,7 @@ class Extent:
     def outside(self, points: Array) -> Mask:
         """Beyond the box, or of greater leverage than any row, as beside a band of correlated features."""
         margins = RESOLUTION * self._widths
-        beyond = (points < self._low - margins) | (points > self._high + margins)
+        beyond = (points < self.low - margins) | (points > self.high + margins)
         return beyond.any(axis=1) | (self._leverages(points) > self._most_leverage * (1 + 1e-6))
 
     def departures(self, query: Query) -> Array | None:
@@ -58,5 +58,5 @@ class Extent:
     def _unvaried_axes(self) -> Array:
         flat = self._spreads < 10 * RESOLUTION
         if len(self._points) < np.count_nonzero(~flat) + 1 + _SPARE_ROWS:
-            return np.eye(len(flat))[:, self._high == self._low]
+            return np.eye(len(flat))[:, self.high == self.low]
         return self._axes[:, flat]

@@ -106,9 +106,8 @@ class MaternRegressor(ProcessRegressor):
     def length_scale_(self) -> Array:
         """Along each feature's own axis."""
         lengths = self._fitted.units.lengths
-        return (lengths / np.linalg.norm(self._covariance.scaled(np.eye(len(lengths))), axis=1))[
-            : self.n_features_in_
-        ]
+        rates = np.linalg.norm(self._covariance.scaled(np.eye(len(lengths))), axis=1)
+        return (lengths / rates)[: self.n_features_in_]
 
     @property
     @stacked

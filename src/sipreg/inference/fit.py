@@ -205,17 +205,21 @@ class Fit:
         return deviations
 
     def _unseen(self, query: Query) -> Array | None:
-        """Loadings on unknown slopes in the directions that the data never take, and on the places of steps.
+        """Loadings on unknown slopes where the data never go, and on the places of steps.
 
         Learning may drop one of several dependent features, and would then be sure of itself off their span.
         """
         if query.sites.part == "season":
             return None
-        departures = self._observations.extent.departures(query) if self.model.learned_dof else None
-        parts = (
-            [] if departures is None else [_UNSEEN_SLOPE * np.sqrt(self._observations.spread) * departures]
-        )
-        if isinstance(covariance := self.model.covariance, Charted) and covariance.chart.fronts:
+        rows, covariance, parts = self._observations, self.model.covariance, []
+        if self.model.learned_dof and (departures := rows.extent.departures(query)) is not None:
+            parts.append(_UNSEEN_SLOPE * np.sqrt(rows.spread) * departures)
+        if (
+            isinstance(covariance, Learned)
+            and (doubts := covariance.doubts(query, rows.extent.low, rows.extent.high)) is not None
+        ):
+            parts.append(np.sqrt(rows.spread) * doubts)
+        if isinstance(covariance, Charted) and covariance.chart.fronts:
             parts.append(covariance.doubts(query))
         return np.hstack(parts) if parts else None
 

@@ -116,11 +116,17 @@ def solve_lower(lower: Array, columns: Array, *, transposed: bool = False) -> No
         blas.dtrsm(1.0, lower, columns.T, side=True, lower=True, trans_a=not transposed, overwrite_b=True)
 
 
-def upper_root(rows: Array) -> Array:
-    """The square upper triangular U with UᵀU = rowsᵀ rows, for no more rows than columns. Its lower part is junk."""
+def upper_root(rows: Array, *, graded: bool) -> tuple[Array, Indices | slice]:
+    """A square U, of which only the upper triangle counts, and an order with |U x[order]| = |rows x|.
+
+    There are no more rows than columns. If they are `graded` in size, largest first, each keeps its own precision.
+    """
     upper = np.zeros((rows.shape[1],) * 2, order="F")
     upper[: len(rows)] = rows
-    return lapack.dgeqrt(min(len(upper), _QR_PANEL), upper, overwrite_a=True)[0]
+    if not graded:
+        return lapack.dgeqrt(min(len(upper), _QR_PANEL), upper, overwrite_a=True)[0], slice(None)
+    upper, pivots, *_ = lapack.dgeqp3(upper, lwork=(2 + _QR_PANEL) * (len(upper) + 1), overwrite_a=True)
+    return upper, pivots.astype(np.intp) - 1
 
 
 def triangular_product(upper: Array, columns: Array) -> None:
@@ -158,12 +164,12 @@ def orthonormal_basis(columns: Array) -> Array:
     return lapack.dorgqr(*lapack.dgeqrf(columns)[:2])[0]
 
 
-def semidefinite_root(covariance: Array, tolerance: float = -1.0) -> Array:
+def semidefinite_root(covariance: Array, rounding: float = 0.0) -> Array:
     """R with R Rᵀ = covariance, with as many columns as its numerical rank. Reads and overwrites its triangle.
 
-    Pivots below `tolerance` are rounding. By default that is LAPACK's.
+    A pivot below `rounding` is no more than that. The default is LAPACK's, from the largest variance.
     """
-    factor, pivots, rank, _ = lapack.dpstrf(covariance.T, tolerance, lower=True, overwrite_a=True)
+    factor, pivots, rank, _ = lapack.dpstrf(covariance.T, rounding or -1.0, lower=True, overwrite_a=True)
     return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 

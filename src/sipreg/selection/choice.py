@@ -168,6 +168,13 @@ def _seasonal_fit(prior: Prior, solver: str, observations: Observations, refusal
 
 
 def _neighbour_fit(prior: Prior, observations: Observations) -> Fit:
+    try:
+        return _radial_fit(prior, observations)
+    except BreakdownError:
+        return _radial_fit(replace(prior, rough=True), observations)
+
+
+def _radial_fit(prior: Prior, observations: Observations) -> Fit:
     model, features = prior.learn_radial(observations, None), observations.sites.points.shape[1]
     models = [model]
     if np.linalg.cond(model.covariance.scaled(np.eye(features))) > _MOST_ELONGATION:

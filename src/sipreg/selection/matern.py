@@ -10,7 +10,7 @@ from sipreg.covariances import Covariance, Matern
 from sipreg.data import Observations
 from sipreg.inference import Model
 from sipreg.selection.likelihood import Problem
-from sipreg.selection.priors import Prior
+from sipreg.selection.priors import ROUGH_NU, Prior
 from sipreg.selection.search import Optimum, climb, ladder
 from sipreg.selection.spatial import learn_matern_map
 from sipreg.selection.stretched import MaternFamily
@@ -27,8 +27,12 @@ class MaternPrior(Prior):
     """What is not as in the template: "nu", "length", "lengths" and "variance"."""
 
     def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
-        noise = self.noise(observations)
-        return learn_matern_map(self.template, self.learned, noise, self.scales, observations, metric)
+        template, learned = self.template, self.learned
+        if self.rough and "nu" in learned:
+            template, learned = replace(template, nu=ROUGH_NU), learned - {"nu"}
+        return learn_matern_map(
+            template, learned, self.noise(observations), self.scales, observations, metric
+        )
 
     def learn(self, observations: Observations, most_rows: int) -> list[Model]:
         template, learned, scales, noise = self.template, self.learned, self.scales, self.noise(observations)

@@ -13,6 +13,8 @@ from sipreg.selection.noise import NoiseFamily, VaryingNoise
 from sipreg.selection.parameters import Normal
 from sipreg.selection.seasons import SeasonalFamily
 
+ROUGH_NU = 1.5
+
 
 @dataclass(frozen=True)
 class Prior(ABC):
@@ -26,6 +28,8 @@ class Prior(ABC):
     """They stay when a trend is fitted without its seasons."""
     plain: bool = field(default=False, kw_only=True)
     """Whether neither the noise nor the scale may vary, in a first look at the rows."""
+    rough: bool = field(default=False, kw_only=True)
+    """Whether a radial law of learned smoothness is to be a rough Matérn, as the Vecchia solver broke down."""
     fine: tuple[int, ...] = field(default=(), kw_only=True)
     """Features among which to look for detail that is only a few spacings of the rows across."""
 

@@ -45,6 +45,8 @@ class Optimum:
     """tr (H + I)⁻¹H: how many parameters the data, and not the prior, have settled."""
     trust: float = 1.0
     """The power to which the likelihood was raised."""
+    error: float = np.inf
+    """The geometric mean of the standard deviations with which each row is predicted from those before it."""
 
     def model(self, share: float = 1.0) -> Model:
         problem = self.problem
@@ -64,6 +66,8 @@ class _Position:
         rows = sum(len(likelihood.observations) for likelihood in likelihoods)
         self.trust = rows / (rows + min(len(vector), _MOST_DISTRUST))
         log_likelihood = sum(point.log_likelihood for point in self._points)
+        dof = sum(likelihood.dof for likelihood in likelihoods)
+        self.log_error = -log_likelihood / dof - float(np.log(2 * np.pi) + 1) / 2
         self.log_posterior = self.trust * log_likelihood - float(vector @ vector) / 2
 
     def slope(self) -> Slope:
@@ -154,9 +158,11 @@ def _ascend(likelihoods: Sequence[Likelihood], position: _Position, *, warm: boo
     settled = 1 - np.square(curvature.whiten(np.eye(active.sum()))).sum(axis=1)
     learned_dof = float(settled[problem.ratio is None :].sum())  # λ is integrated over later.
     values = parameters.unpack(position.vector)
-    return Optimum(
-        problem, values, position.log_posterior - curvature.log_det / 2, learned_dof, position.trust
+    evidence, error = (
+        position.log_posterior - curvature.log_det / 2,
+        float(np.exp(min(position.log_error, 50))),
     )
+    return Optimum(problem, values, evidence, learned_dof, position.trust, error)
 
 
 def _starts(problem: Problem, observations: Observations, earlier: Optimum | None) -> list[list[Values]]:

@@ -1,10 +1,12 @@
 """Choose the scale-invariant model for some observations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sipreg.covariances import Covariance, PowerLaw
+from sipreg.arrays import TINY
+from sipreg.covariances import Covariance, Matern, PowerLaw
+from sipreg.covariances.learned import Learned
 from sipreg.data import Observations
 from sipreg.inference import Model
 from sipreg.inference.fit import FEWEST_DOF_FOR_EXACTNESS
@@ -14,14 +16,15 @@ from sipreg.selection.family import Family, Fixed
 from sipreg.selection.layout import Layout
 from sipreg.selection.likelihood import Problem
 from sipreg.selection.parameters import Normal
-from sipreg.selection.priors import Prior
+from sipreg.selection.priors import ROUGH_NU, Prior
 from sipreg.selection.search import learn
-from sipreg.selection.spatial import learn_map
+from sipreg.selection.spatial import learn_map, learn_matern_map
 from sipreg.selection.stretched import StretchedPowerLaw
 from sipreg.solvers.flat import FlatTerms
 
 _MOST_ROWS_WITHOUT_GUESS = 3000  # Of λ, which only the large solvers need.
 _ROWS_FOR_ONE_PARAMETER = 500
+_ROUGH_ERROR, _REACH_PER_DIGIT, _FARTHEST_REACH = 0.15, 0.25, 0.5
 _ROUNDING = 1e-10
 _SWEEP = Normal.scalar(7.0, 1.2)  # About as large as the radial part is across the whole range.
 _GEOMETRY = frozenset({"scales", "bends", "waves", "swell"})
@@ -60,10 +63,18 @@ class SIPPrior(Prior):
         family = self.with_seasons(family, observations, _SWEEP if self.regularity is None else None)
         problem = Problem(family, self.noise(observations, layout), self.scales, observations, fine=self.fine)
         rows = most_rows if len(problem.parameters) > 1 else _ROWS_FOR_ONE_PARAMETER
-        return [learn(problem, observations, rows).model()]
+        model = (optimum := learn(problem, observations, rows)).model()
+        if isinstance(model.covariance, Learned):
+            reach = _reach(optimum.error / np.sqrt(observations.spread))
+            model = replace(model, covariance=model.covariance.reaching(reach))
+        return [model]
 
     def learn_radial(self, observations: Observations, metric: Covariance | None) -> Model:
         noise, anisotropic = self.noise(observations), self.scaling == "auto"
+        if self.rough and self.regularity is None:
+            template = Matern(ROUGH_NU, np.ones(observations.sites.points.shape[1]))
+            learned = {"length", "lengths"} if anisotropic else {"length"}
+            return learn_matern_map(template, learned, noise, self.scales, observations, metric)
         return learn_map(
             self.regularity, noise, self.scales, observations, anisotropic=anisotropic, metric=metric
         )
@@ -75,6 +86,12 @@ class SIPPrior(Prior):
         if self.periods and observations.sites.points.shape[1] == 1:
             return ingredients - {"bends"}  # A warp of time would run on into every forecast.
         return ingredients
+
+
+def _reach(relative_error: float) -> float:
+    """How far beyond the data the warps and the amplitude are trusted. Only a precise fit has earned that."""
+    digits = np.log10(_ROUGH_ERROR) - np.log10(relative_error + TINY)
+    return float(np.clip(_REACH_PER_DIGIT * digits, 0, _FARTHEST_REACH))
 
 
 def _is_linear(observations: Observations) -> bool:

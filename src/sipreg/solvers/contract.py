@@ -103,8 +103,17 @@ class Conditional(ABC):
         return matmul(root, random.standard_normal((root.shape[1], count)))
 
     def _root(self, query: Query, node: int) -> Array:
+        """Pivots near rounding can inflate the rows of small variance, so none may exceed its own."""
         require_joint_memory(query)
-        return semidefinite_root(self.covariance(query, np.eye(1, len(self.ratios), node)[0]))
+        covariance = self.covariance(query, np.eye(1, len(self.ratios), node)[0])
+        variances, root = np.abs(covariance.diagonal()), semidefinite_root(covariance)
+        squares = np.einsum("mk,mk->m", root, root)
+        return (
+            root
+            * np.sqrt(np.divide(variances, squares, out=np.ones(len(root)), where=squares > variances))[
+                :, None
+            ]
+        )
 
 
 class Invertible(Conditional):

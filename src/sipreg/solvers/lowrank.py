@@ -58,8 +58,10 @@ class LowRankSolver(Solver):
 
     @cached_property
     def absorbed(self) -> float:
+        """A typical row's. What the knots miss at a few far-out rows says nothing of the others' noise."""
         sample = self.observations.sample(_SAMPLED_ROWS)
-        return float(np.mean(self.project(Query(sample.sites))[2] / sample.noise))
+        missed = self.project(Query(sample.sites))[2] / sample.noise
+        return float(np.minimum(missed, np.quantile(missed, 0.9)).mean())
 
     @property
     def log_ratio_range(self) -> tuple[float, float]:

@@ -6,7 +6,6 @@ B  (N, N₀ + 1)  the weights of the pins, which span the flat terms, and then t
 The offset is a flat fit, so that q is not a difference of large numbers.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,7 +37,7 @@ class Sums:
     """(N₀,): its values at the pins."""
 
     @classmethod
-    def total(cls, parts: Sequence["Sums"]) -> "Sums":
+    def total(cls, *parts: "Sums") -> "Sums":
         names = ("gram", "cross", "corner", "rows", "log_det")
         totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in names}
         return replace(parts[0], **totals)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sipreg import progress
-from sipreg.arrays import Array
 from sipreg.covariances.seasons import with_seasons
 from sipreg.data import Observations
 from sipreg.data.extent import MAP_FEATURES
@@ -21,24 +20,24 @@ from sipreg.estimators.fitted import Encoding, Fitted
 from sipreg.estimators.partitions.origins import naming_origins, naming_partition
 from sipreg.estimators.partitions.sampling import draw_sample
 from sipreg.estimators.partitions.tasks import partitions, reduce, shared, task
-from sipreg.estimators.partitions.tiles import fit_tiles, linked
+from sipreg.estimators.partitions.tiles import fit_tiles
+from sipreg.estimators.partitions.window import gather_window, window_fit
 from sipreg.estimators.spreading import for_target
 from sipreg.estimators.training import Training, Units
 from sipreg.inference import Fit, Model, Posterior
 from sipreg.selection.choice import choose_fits
 from sipreg.selection.priors import Prior
-from sipreg.selection.residuals import leaves_structure
 from sipreg.solvers.knots import choose_knots
 from sipreg.solvers.sums import Summation, Sums
-from sipreg.solvers.tiled import as_table, from_table
+from sipreg.solvers.tiled import from_table
 
 if TYPE_CHECKING:
     from sipreg.estimators.fitting import FittingEstimator
 
 SAMPLE_ROWS = 100_000
+_TILE_SOLVERS = ("filter", "vecchia")
 _MOST_KNOTS = 2000
 _MOST_EDF_FOR_KNOTS = 400
-_WINDOW_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -104,49 +103,33 @@ def fit_partitions(estimator: "FittingEstimator", X: Any, y: Any, sample_weight:
 def _fit_all(parts: list[Any], pilot: Fitted, prior: Prior, solver: str, total: int) -> Fit:
     """By tiles if the function has more detail than knots can hold, and otherwise by sums."""
     fit, sample = pilot.posterior.leader, pilot.rows.merged
-    growth, rough = total / len(pilot.rows), fit.model.solver in ("filter", "vecchia")
-    edf = _expected_edf(fit, growth)
-    if (rough and (solver != "auto" or edf > _MOST_EDF_FOR_KNOTS)) or not sample.noise.all():
-        fit = fit if rough else choose_fits(prior, "vecchia", sample)[0]
+    if not sample.noise.all() and fit.model.solver not in _TILE_SOLVERS:
+        [fit] = choose_fits(prior, "vecchia", sample)
+    edf = _expected_edf(fit, growth := total / len(pilot.rows))
+    tiled = fit.model.solver in _TILE_SOLVERS and (
+        solver != "auto" or edf > _MOST_EDF_FOR_KNOTS or not sample.noise.all()
+    )
+    if solver == "auto" and sample.sites.points.shape[1] <= MAP_FEATURES and not prior.periods:
+        window = gather_window(parts, sample, growth)
+        if (fine := window_fit(fit, prior, window, tiled=tiled)) is not None:
+            return fit_tiles(parts, fine.with_guess(), len(window) / max(fine.edf, 1), sample, total)
+    if tiled:
         return fit_tiles(parts, fit.with_guess(), total / edf, sample, total)
-
-    summed, window = _sum_partitions(parts, fit, sample, growth)
-    may_tile = solver == "auto" and sample.sites.points.shape[1] <= MAP_FEATURES and not prior.periods
-    if may_tile and len(window) > _WINDOW_ROWS / 20 and leaves_structure(summed, window):
-        fine = Fit(replace(replace(prior, varying=None).learn_radial(window, None), solver="vecchia"), window)
-        model = replace(fine.with_guess(), noise_field=fit.model.noise_field)
-        return fit_tiles(parts, model, len(window) / fine.edf, sample, total)
-    return summed
+    return _sum_partitions(parts, fit, sample, growth)
 
 
-def _sum_partitions(
-    parts: list[Any], pilot: Fit, sample: Observations, growth: float
-) -> tuple[Fit, Observations]:
-    """Also all rows in a small window, which may show detail that is finer than the sample's spacing."""
+def _sum_partitions(parts: list[Any], pilot: Fit, sample: Observations, growth: float) -> Fit:
     covariance = with_seasons(pilot.model.covariance, pilot.model.seasons)
     knots = choose_knots(covariance, sample, _MOST_KNOTS, pilot.modal_ratio / growth, pilot.model.knots)[0]
-    model, points = replace(pilot.model, solver="lowrank", knots=knots, share=1.0), sample.sites.points
-    centre = points[np.abs(points - np.median(points, axis=0)).max(axis=1).argmin()]
-    reach = np.quantile(np.abs(points - centre).max(axis=1), min(_WINDOW_ROWS / growth / len(points), 1))
-    summation = Summation(covariance, model.adjusted(sample), knots, pivot=False)
-    job = shared(partial(_sum_one, model, summation, centre, reach))
+    model = replace(pilot.model, solver="lowrank", knots=knots, share=1.0)
+    job = shared(partial(_sum_one, model, Summation(covariance, model.adjusted(sample), knots, pivot=False)))
     progress.report("summing over partitions")
-    sums, window = reduce(_add, [task(call, job, part) for part in parts])
-    return Fit(replace(model, pooled=sums), sample), linked(window)
+    return Fit(replace(model, pooled=reduce(Sums.total, [task(call, job, part) for part in parts])), sample)
 
 
-def _sum_one(
-    model: Model, summation: Summation, centre: Array, reach: float, part: Observations
-) -> tuple[Sums, Array]:
+def _sum_one(model: Model, summation: Summation, part: Observations) -> Sums:
     part = model.adjusted(part)
-    near = np.flatnonzero(np.abs(part.sites.points - centre).max(axis=1) <= reach)[: 5 * _WINDOW_ROWS]
-    return summation.over(part, part.repeats), as_table(part.subset(near))
-
-
-def _add(*parts: tuple[Sums, Array]) -> tuple[Sums, Array]:
-    return Sums.total([sums for sums, _ in parts]), np.vstack([window for _, window in parts])[
-        : 5 * _WINDOW_ROWS
-    ]
+    return summation.over(part, part.repeats)
 
 
 def _expected_edf(fit: Fit, growth: float) -> float:

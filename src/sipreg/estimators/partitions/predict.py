@@ -5,13 +5,14 @@ from functools import cached_property, partial
 from operator import attrgetter, getitem, methodcaller
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import dask
 import dask.array as da
 import numpy as np
 
 from sipreg.arrays import Array
 from sipreg.estimators.partitions.origins import naming_partition
 from sipreg.estimators.partitions.sending import on_workers
-from sipreg.estimators.partitions.tasks import in_rows, partitions, task
+from sipreg.estimators.partitions.tasks import beside_frame, in_rows, partitions, task
 
 if TYPE_CHECKING:
     from sipreg.estimators.base import ProcessRegressor
@@ -95,15 +96,13 @@ def lazily(
         raise ValueError(f"X must have a column for each of the model's {model.n_features_in_} features.")
     X, stand_in = in_rows(X), on_workers(model)
     trailing = (len(model.estimators_),) * (len(model.estimators_) > 1)
+    if not isinstance(X, da.Array) and not trailing:
+        return _series(partial(_on_partition, work, (count, 0)), stand_in, count, X, others, dtype)
     parts = partitions(X, *others)
     results = [
         task(_on_partition, work, (count, 0, *trailing), index, stand_in, *part)
         for index, part in enumerate(parts)
     ]
-    if not isinstance(X, da.Array) and not trailing:
-        return tuple(
-            _series(X, [task(getitem, each, index) for each in results], dtype) for index in range(count)
-        )
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     return tuple(
         da.concatenate(
@@ -117,15 +116,28 @@ def lazily(
     )
 
 
-def _series(X: Any, results: list[Any], dtype: type) -> Any:
-    import dask.dataframe as dd
+def _series(
+    work: Callable[..., Any], stand_in: Any, count: int, X: Any, others: Sequence[Any], dtype: type
+) -> tuple[Any, ...]:
+    """Made from X itself, so that Dask knows that their rows are X's, whatever its index holds."""
     import pandas as pd
 
-    parts = [
-        task(pd.Series, values, part.index) for values, (part,) in zip(results, partitions(X), strict=True)
-    ]
-    meta = pd.Series(index=X._meta.index, dtype=dtype)
-    return dd.from_delayed(parts, meta, X.divisions if X.known_divisions else None, verify_meta=False)
+    meta = pd.DataFrame(index=X._meta.index, columns=[*map(str, range(count))], dtype=dtype)
+    frame = X.map_partitions(
+        partial(_as_frame, work, meta),
+        dask.delayed(stand_in),
+        *(beside_frame(each, X) for each in others),
+        meta=meta,
+        enforce_metadata=False,
+    )
+    return tuple(frame[name].rename(None) for name in meta.columns)
+
+
+def _as_frame(
+    work: Callable[..., Any], meta: Any, X: Any, model: Any, *others: Any, partition_info: Any = None
+) -> Any:
+    results = work(partition_info["number"], model, X, *others)
+    return type(meta)(np.transpose(results), X.index, meta.columns).astype(meta.dtypes)
 
 
 def _on_partition(

@@ -1,11 +1,12 @@
 """Send a fitted model to a cluster's workers, once."""
 
-import weakref
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
+import numpy as np
 from distributed import Client, Variable, get_client
 
 from sipreg.arrays import Array
@@ -21,7 +22,7 @@ _PATIENCE = "5 minutes"
 
 
 def on_workers(model: "ProcessRegressor") -> Any:
-    """A stand-in for the model in tasks. Its tiles, if it has any, are dealt out and fetched as needed."""
+    """A stand-in for the model in tasks. Its tiles, if it has any, stay here until a worker asks for one."""
     states = [single._fitted for single in model.estimators_]
     for fit in (fit for state in states for fit in state.posterior.fits):
         _ = fit.conditional  # Once here, and not in every thread of every worker.
@@ -41,7 +42,7 @@ class _Sent:
         states = [
             replace(
                 single._fitted,
-                posterior=Posterior([self._dealt(fit, single) for fit in single._fitted.posterior.fits]),
+                posterior=Posterior([self._served(fit, single) for fit in single._fitted.posterior.fits]),
             )
             for single in model.estimators_
         ]
@@ -52,32 +53,42 @@ class _Sent:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
-    def _dealt(self, fit: Fit, model: "ProcessRegressor") -> Fit:
+    def _served(self, fit: Fit, model: "ProcessRegressor") -> Fit:
         if not isinstance(tiles := fit.model.pooled, Tiles):
             return fit
-        variables = {tile: Variable(client=self.client) for tile in tiles.tables}
-        for tile, variable in variables.items():
-            variable.set(self.client.scatter([tiles.tables[tile]], hash=False)[0])
-            weakref.finalize(self, _delete, variable)
-        tables = _DealtTables({tile: variable.name for tile, variable in variables.items()})
+        tables = _ServedTables(self.client, tiles.tables)
         pooled = replace(tiles, tables=tables, kept=_TILES_KEPT_BY_A_WORKER)
         return Fit(replace(fit.model, pooled=pooled), model._fitted.rows.merged)
 
 
-class _DealtTables(Mapping[int, Array]):
-    def __init__(self, names: dict[int, str]) -> None:
-        self._names = names
+class _ServedTables(Mapping[int, Array]):
+    """On a worker, it gets each table from the client. So no worker's death can lose one.
+
+    Lazy results may outlive their model, so the client keeps the tables, on its disk, until it closes.
+    """
+
+    def __init__(self, client: Client, tables: Mapping[int, Array]) -> None:
+        self._topic, self._tiles = f"sipreg-tiles-{uuid4()}", list(tables)
+
+        async def answer(event: tuple[float, tuple[int, str]]) -> None:
+            tile, reply = event[1]
+            table = tables[tile]
+            await Variable(reply, client).set((table.tobytes(), table.shape[1]))
+
+        client.subscribe_topic(self._topic, answer)
 
     def __getitem__(self, tile: int) -> Array:
-        return Variable(self._names[tile], get_client()).get(_PATIENCE).result()
+        client = get_client()
+        reply = Variable(client=client)
+        client.log_event(self._topic, (tile, reply.name))
+        try:
+            numbers, columns = reply.get(_PATIENCE)
+        finally:
+            reply.delete()
+        return np.frombuffer(numbers).reshape(-1, columns).copy()
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._names)
+        return iter(self._tiles)
 
     def __len__(self) -> int:
-        return len(self._names)
-
-
-def _delete(variable: Variable) -> None:
-    if variable.client.status == "running":
-        variable.delete()
+        return len(self._tiles)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
+from operator import getitem
 from typing import Any
 
 import dask
@@ -34,22 +35,55 @@ def in_rows(collection: Any) -> Any:
 def partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
     """For each partition of X, the delayed parts of all. None and single numbers go to every partition."""
     X = in_rows(X)
-    count = X.npartitions
-    return list(zip(*(_aligned(each, X, count) for each in (X, *others)), strict=True))
+    inputs = [X, *(_aligned(each, X) for each in others)]
+    lazy = [each for each in inputs if dask.is_dask_collection(each)]
+    parts = iter(_together(lazy) if _are_of_one_frame(*lazy) else map(_as_stored, lazy))
+    columns = [next(parts) if dask.is_dask_collection(each) else repeat(each) for each in inputs]
+    return list(zip(*columns, strict=False))
 
 
-def _aligned(collection: Any, X: Any, count: int) -> list[Any]:
+def beside_frame(collection: Any, X: Any) -> Any:
+    """As an argument for `X.map_partitions`."""
+    collection = _aligned(collection, X)
+    return collection.to_dask_dataframe(index=X.index) if isinstance(collection, da.Array) else collection
+
+
+def _are_of_one_frame(*collections: Any) -> bool:
+    """Whether all are selections or elementwise results of one Dask data frame."""
+    if not all(hasattr(each, "map_partitions") for each in collections):
+        return False
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    return bool(are_co_aligned(*(each.expr for each in collections)))
+
+
+def _aligned(collection: Any, X: Any) -> Any:
     if collection is None or np.isscalar(collection):
-        return [collection] * count
+        return collection
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]) and not hasattr(collection, "to_dask_array"):
         collection = da.asarray(collection)
         if not np.isnan(collection.shape[0]):
             if len(collection) != len(X):
                 raise ValueError(f"X has {len(X)} rows but another input has {len(collection)}.")
             collection = collection.rechunk({0: X.chunks[0]})
-    if not dask.is_dask_collection(collection) or (collection := in_rows(collection)).npartitions != count:
+    if not dask.is_dask_collection(collection) or in_rows(collection).npartitions != X.npartitions:
         raise ValueError("Beside a Dask X, all that has a value for each row must be partitioned as X is.")
-    # Dask's optimiser would join small files, and differently for each selection of columns.
+    return in_rows(collection)
+
+
+def _together(frames: Sequence[Any]) -> list[list[Any]]:
+    """As one expression, so that only their columns are read, and small files are joined alike for all."""
+    bundles = frames[0].map_partitions(_bundle, *frames[1:], meta=("part", object), enforce_metadata=False)
+    parts = bundles.to_delayed()
+    return [[task(getitem, part, index) for part in parts] for index in range(len(frames))]
+
+
+def _bundle(*parts: Any) -> tuple[Any, ...]:
+    return parts
+
+
+def _as_stored(collection: Any) -> list[Any]:
+    """Dask's optimiser would join small files, and differently for each collection."""
     delayed = collection.to_delayed(optimize_graph=False)
     return delayed.ravel().tolist() if isinstance(collection, da.Array) else delayed
 

@@ -6,13 +6,26 @@ U               upper triangular, with |Uv|² the average of cᵀM⁻¹c over th
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from sipreg.arrays import Array, Mask
+from sipreg.arrays import Array, Indices, Mask
 from sipreg.data import Query
 from sipreg.linalg import Reduction, column_products, matmul, triangular_product, upper_root
 from sipreg.solvers.dense.rotated import RotatedSolver
+
+_WIDEST_PLAIN_RANGE = 1e4  # Of the sizes of U's rows. Beyond it a precise fit's small variances would drown.
+
+
+class _Triangle(NamedTuple):
+    key: bytes
+    """The weights that it averages with."""
+    upper: Array
+    order: Indices | slice
+    """Of v."""
+    ratios: Array
+    """(R, 1): their average."""
 
 
 class Explicit:
@@ -22,7 +35,7 @@ class Explicit:
         self._solver, self._pencil, self._ratios = solver, solver.pencil, ratios
         self._precisions = 1 / solver.pencil.eigenvalues(ratios)
         self._thin = np.vstack([coefficients, *self._head_maps()])
-        self._triangle: tuple[bytes, Array, Array] | None = None
+        self._triangle: _Triangle | None = None
 
     def moments(self, query: Query) -> tuple[Array, Array]:
         columns, unbounded = self._columns(query)
@@ -31,19 +44,21 @@ class Explicit:
         return self._complete(query, matmul(self._thin, columns), self._ratios[:, None], explained, unbounded)
 
     def averaged_moments(self, query: Query, weights: Array) -> tuple[Array, Array]:
-        if (known := self._triangle) is None or known[0] != weights.tobytes():
-            shares = weights[None] / weights.sum()
-            upper = upper_root(np.sqrt(matmul(shares, self._precisions)).T * self._find_contrasts())
-            self._triangle = known = (
-                weights.tobytes(),
-                upper,
-                np.full((len(weights), 1), shares @ self._ratios),
-            )
-        _, upper, ratios = known
+        if (triangle := self._triangle) is None or triangle.key != weights.tobytes():
+            self._triangle = triangle = self._find_triangle(weights)
         columns, unbounded = self._columns(query)
-        thin = matmul(self._thin, columns)
-        triangular_product(upper, columns)
-        return self._complete(query, thin, ratios, column_products(columns, columns), unbounded)
+        thin, columns = matmul(self._thin, columns), columns[triangle.order]
+        triangular_product(triangle.upper, columns)
+        return self._complete(query, thin, triangle.ratios, column_products(columns, columns), unbounded)
+
+    def _find_triangle(self, weights: Array) -> _Triangle:
+        shares = weights / weights.sum()
+        scales = np.sqrt(np.einsum("r,rn->n", shares, self._precisions))
+        descending = np.argsort(-scales)
+        rows = self._find_contrasts()[descending]
+        rows *= scales[descending, None]
+        upper, order = upper_root(rows, graded=scales.max() > _WIDEST_PLAIN_RANGE * scales.min())
+        return _Triangle(weights.tobytes(), upper, order, np.full((len(shares), 1), shares @ self._ratios))
 
     def _columns(self, query: Query) -> tuple[Array, Mask | None]:
         terms, unbounded = self._solver.flat.at(query)
@@ -62,7 +77,7 @@ class Explicit:
         return self._find_contrasts()
 
     def _find_contrasts(self) -> Array:
-        """G, with the rows of least eigenvalue first."""
+        """G"""
         size = len(self._solver.observations)
         identity = np.eye(size + self._solver.flat.rank)
         return self._pencil.in_eigenbasis(self._solver.split(identity[size:], identity[:size])[2])

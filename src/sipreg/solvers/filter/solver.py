@@ -54,8 +54,9 @@ class FilterSolver(Smoother):
 
     @property
     def log_ratio_range(self) -> tuple[float, float]:
-        rows, weight = np.log(len(self.x)), np.log(self._typical_weight)
-        return weight - (2 * len(self.shape) - 1) * rows - 2, weight + rows
+        rows, power = np.log(len(self.x)), 2 * len(self.shape) - 1
+        unit = np.log(self._typical_weight) + power * np.log(self.x[-1] - self.x[0])
+        return unit - power * rows - 2, unit + rows
 
     def terms(self, ratios: Array) -> tuple[Array, Array]:
         nowhere = np.empty((0, 0, FIELDS))

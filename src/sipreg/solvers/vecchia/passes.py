@@ -24,6 +24,10 @@ _LEAST_SHRINKAGE = 0.5
 _USUAL_STEPS, _MOST_STEPS = 8, 200  # Of conjugate gradients.
 _MOST_LINKS = 70_000_000  # In the factors that are made at once: 560 MB.
 _WIDEST = 250
+_BREAKDOWN = (
+    "The vecchia solver breaks down: this model is too smooth for sites that are so close together. "
+    "Use solver='auto', or a rougher model."
+)
 
 
 class _Pass(NamedTuple):
@@ -49,6 +53,8 @@ class Passes:
     def terms(self, ratios: Array) -> tuple[Array, Array]:
         pairs = [(done.log_det, done.solution.quadratic) for done in self._each(ratios)]
         log_dets, quadratics = np.reshape(pairs, (-1, 2)).T
+        if not np.isfinite(quadratics).all():
+            raise BreakdownError(_BREAKDOWN)
         return log_dets, quadratics
 
     def posteriors(self, ratios: Array) -> tuple[Array, list[Regression]]:
@@ -56,10 +62,7 @@ class Passes:
         found = {}
         for done in self._each(np.unique(ratios)):
             if not done.definite:
-                raise BreakdownError(
-                    "The vecchia solver breaks down: this model is too smooth for sites that are so clustered. "
-                    "Use solver='auto', or a rougher model."
-                )
+                raise BreakdownError(_BREAKDOWN)
             posterior = posterior_regression(self._graph.prior, self._factors.pop(done.ratio))
             found[done.ratio] = done.solution.mean, posterior
         return np.array([found[ratio][0] for ratio in ratios]), [found[ratio][1] for ratio in ratios]
@@ -70,9 +73,8 @@ class Passes:
         graph, precisions, at_nodes = self._graph, self._precisions(ratio), np.zeros(len(self._graph))
         for values in targets:
             at_nodes[graph.rows] = values
-            yield solve(graph.prior, self._factors[ratio], precisions, at_nodes, None, _MOST_STEPS).mean[
-                graph.rows
-            ]
+            solution = solve(graph.prior, self._factors[ratio], precisions, at_nodes, None, _MOST_STEPS)
+            yield solution.mean[graph.rows]
 
     def _precisions(self, ratio: float) -> Array:
         precisions = np.zeros(len(self._graph))
