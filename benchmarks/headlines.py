@@ -26,8 +26,10 @@ def headlines(page: str) -> str:
     def speed_up(rows: Iterable[Row]) -> str:
         return _span(float(row["Speed-up"].removesuffix("×")) for row in rows)
 
-    def beside(peer: str) -> str:
-        return speed_up(row for row in large if row["Peer"] == peer and "η" not in row["Problem"])
+    def beside(peer: str, rows: str) -> str:
+        return speed_up(
+            row for row in large if (row["Peer"], row["Rows"]) == (peer, rows) and "η" not in row["Problem"]
+        )
 
     coverage, peers_coverage = overall["Our coverage"], overall["Best peer's"]
     return table(
@@ -45,8 +47,8 @@ def headlines(page: str) -> str:
                 "scikit-learn; libKriging",
                 f"{than('scikit-learn')} and {than('libKriging')} as fast",
             ],
-            ["1,000,000 rows, one feature", "celerite2", f"{beside('celerite2')} as fast"],
-            ["100,000 rows, two or five features", "GPBoost", f"{beside('GPBoost')} as fast"],
+            ["1,000,000 rows, one feature", "celerite2", f"{beside('celerite2', '1,000,000')} as fast"],
+            ["100,000 rows, two or five features", "GPBoost", f"{beside('GPBoost', '100,000')} as fast"],
             [
                 "Predicting one row of an array",
                 "scikit-learn",

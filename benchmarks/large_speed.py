@@ -15,6 +15,9 @@ from benchmarks.problems import chirp, friedman, hills, simulate, terrain
 from sipreg import SIPRegressor
 
 CASES = [
+    (chirp, 2000, 1, "auto", "`make_smoothing_spline`", peers.smoothing_spline),
+    (chirp, 2000, 1, "auto", "celerite2", peers.celerite),
+    (terrain, 2000, 2, "auto", "GPBoost", peers.gpboost),
     (chirp, 10**4, 1, "auto", "`make_smoothing_spline`", peers.smoothing_spline),
     (chirp, 10**6, 1, "auto", "celerite2", peers.celerite),
     (chirp, 10**6, 1, 1.5, "celerite2", peers.celerite),
@@ -49,7 +52,7 @@ def run(_: Path) -> str:
                 duration(seconds),
                 name,
                 duration(theirs),
-                f"{theirs / seconds:.0f}×",
+                f"{theirs / seconds:.{0 if theirs > 10 * seconds else 2}f}×",
                 f"{error:.2f}",
             ]
         )

@@ -287,10 +287,10 @@ def test_small_fits_do_not_import_numba():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 
-def test_a_law_too_smooth_for_the_solver_gives_way_to_a_rougher_one():
-    x = np.arange(1500.0)
-    truth = 0.3 * np.sin(x * 2 * np.pi / 24)
-    model = SIPRegressor(solver="vecchia").fit(
-        x[:, None], truth + np.random.default_rng(0).normal(0, 0.1, 1500)
-    )
-    assert np.std(model.predict(x[:, None]) - truth) < 0.08
+def test_a_law_too_smooth_for_the_solver_gives_way_to_a_rougher_one(monkeypatch):
+    monkeypatch.setattr("sipreg.solvers.vecchia.passes._WIDEST", 30)  # It then gives up sooner.
+    x = np.arange(20_000.0)[:, None]
+    truth = np.sin(x[:, 0] / 80_000) + 0.3 * np.sin(x[:, 0] * 2 * np.pi / 24)
+    model = SIPRegressor(solver="vecchia").fit(x, truth + np.random.default_rng(0).normal(0, 0.1, len(x)))
+    assert model.regularity_ == 1.5
+    assert np.std(model.predict(x[:2000]) - truth[:2000]) < 0.08

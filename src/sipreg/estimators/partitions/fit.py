@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 SAMPLE_ROWS = 100_000
 _TILE_SOLVERS = ("filter", "vecchia")
+_FEWEST_REPLICATES = 5000
 _MOST_KNOTS = 2000
 _MOST_EDF_FOR_KNOTS = 400
 
@@ -112,10 +113,24 @@ def _fit_all(parts: list[Any], pilot: Fitted, prior: Prior, solver: str, total: 
     if solver == "auto" and sample.sites.points.shape[1] <= MAP_FEATURES and not prior.periods:
         window = gather_window(parts, sample, growth)
         if (fine := window_fit(fit, prior, window, tiled=tiled)) is not None:
-            return fit_tiles(parts, fine.with_guess(), len(window) / max(fine.edf, 1), sample, total)
+            rows_per_dof = min(
+                len(window) / max(fine.edf, 1), total / edf
+            )  # The window may lie in a cluster.
+            return fit_tiles(parts, _for_tiles(fine, fit), rows_per_dof, sample, total)
     if tiled:
-        return fit_tiles(parts, fit.with_guess(), total / edf, sample, total)
+        return fit_tiles(parts, _for_tiles(fit, fit), total / edf, sample, total)
     return _sum_partitions(parts, fit, sample, growth)
+
+
+def _for_tiles(fit: Fit, pilot: Fit) -> Model:
+    """Tiles keep only the means of replicates, so the noise level that those show has to come from the sample."""
+    model = fit.with_guess()
+    if model.scales.noise is not None or pilot.solver.observations.repeats.dof < _FEWEST_REPLICATES:
+        return model
+    repeats = pilot.solver.observations.repeats
+    return replace(
+        model, scales=replace(model.scales, noise=float(np.sqrt(repeats.sum_of_squares / repeats.dof)))
+    )
 
 
 def _sum_partitions(parts: list[Any], pilot: Fit, sample: Observations, growth: float) -> Fit:

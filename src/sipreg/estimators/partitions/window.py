@@ -18,7 +18,7 @@ from sipreg.selection.residuals import leaves_structure
 from sipreg.solvers.tiled import as_table
 
 _ROWS, _FEWEST_ROWS, _MOST_ROWS = 20_000, 1000, 100_000
-_LEAST_GAIN = 0.005  # In log likelihood for each row. The sample knows more of the long range.
+_LEAST_GAIN = 0.03  # In log likelihood for each row. The sample knows more of the long range.
 
 
 def gather_window(parts: list[Any], sample: Observations, growth: float) -> Observations:
