@@ -9,6 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 from sipreg import MaternRegressor, SIPRegressor
+from sipreg.linalg import reduce_pencil
 
 MODELS = {
     "default": SIPRegressor(),
@@ -87,3 +88,14 @@ def test_the_tiny_bands_of_an_exact_fit_survive_a_large_batch():
     X = np.random.default_rng(0).random((2800, 3))
     model = SIPRegressor(noise=0).fit(X[:300], np.sin(3 * X[:300, 0]) * np.exp(X[:300, 2]))
     assert_allclose(model.predict(X[300:], True)[1][:500], model.predict(X[300:800], True)[1], rtol=0.25)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_root_that_is_rough_with_rounding_is_covered_by_the_nugget(seed):
+    random = np.random.default_rng(seed)
+    x, errors = random.random(300), 10.0 ** (seed - 16) * random.standard_normal((300, 300))
+    matrix = np.exp(-((x - x[:, None]) ** 2) / 0.1) + errors + errors.T
+    pencil = reduce_pencil(matrix.copy(), None, 1e-15)
+    values = np.sin(5 * x)[:, None]
+    coefficients = pencil.rotate_back(pencil.solve(0.0, pencil.rotate(values.copy())))
+    assert_allclose(matrix @ coefficients, values, atol=1e-5)

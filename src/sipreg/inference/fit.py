@@ -49,8 +49,9 @@ class Fit:
         """`solver` is the model's, if one is at hand."""
         self.model, self.scales, self._observations = model, model.scales, observations
         covariance = with_seasons(model.covariance, model.seasons)
+        likely = model.scales.likely_ratio(-np.inf if model.log_ratio is None else model.log_ratio)
         self.solver = solver = solver or make_solver(
-            model.solver, covariance, model.adjusted(observations), model.knots, model.pooled
+            model.solver, covariance, model.adjusted(observations), model.knots, model.pooled, likely
         )
         self.dof = float(total_dof(solver)) if self.scales.free else np.inf
         evaluator = partial(evaluate, solver, self.scales)

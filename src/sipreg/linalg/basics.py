@@ -14,6 +14,7 @@ from sipreg.linalg.devices import Device, placed, zeros
 
 _ALWAYS_AVAILABLE_BYTES = 2**27
 _FEWEST_FOR_VECTOR = 500  # A matrix product first copies its factors, which one column does not repay.
+_POWER_STEPS = 10
 _QR_PANEL = 64
 _STRIP_ROWS = 2048  # Enough for a GPU's products to reach full speed.
 _MOST_SOLVED_COLUMNS = 2**18  # Some versions of cuBLAS fail beyond 524,280.
@@ -91,6 +92,16 @@ def symmetric_product(upper: Array, columns: Array) -> Array:
         add_product(total[rows], rest, factors[rows.stop :])
         add_product(total[rows.stop :], rest.T, factors[rows])
     return np.asarray(total)
+
+
+def largest_eigenvalue(upper: Array) -> float:
+    """In size, and roughly, by the power method. Only the upper triangle is read."""
+    vector: Array = np.random.default_rng(0).standard_normal((len(upper), 1))
+    length = 1.0
+    for _ in range(_POWER_STEPS):
+        vector = symmetric_product(upper, vector / (length or 1.0))
+        length = float(np.sqrt(np.square(vector).sum()))
+    return length
 
 
 def subtract_symmetrised(upper: Array, left: Array, right: Array) -> None:

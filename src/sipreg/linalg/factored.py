@@ -9,12 +9,11 @@ from weakref import WeakSet
 import numpy as np
 
 from sipreg.arrays import Array
-from sipreg.linalg.basics import diagonal_strips, symmetric_product
+from sipreg.linalg.basics import diagonal_strips, largest_eigenvalue
 from sipreg.linalg.devices import Device, device_of
 from sipreg.linalg.pencils import RotatedPencil, nugget_for
 from sipreg.linalg.strips import StripCholesky
 
-_POWER_STEPS = 10
 _MOST_RETRIES = 8
 
 _holders: "WeakSet[FactoredPencil]" = WeakSet()
@@ -24,7 +23,7 @@ class FactoredPencil(RotatedPencil):
     def __init__(self, upper: Array, rounding: float) -> None:
         device = device_of(upper)
         assert device is not None
-        self._device, self.largest = device, _largest_eigenvalue(upper)
+        self._device, self.largest = device, largest_eigenvalue(upper)
         self.nugget = nugget_for(0.0, self.largest, rounding)
         self._strips = [strip.copy() for _, strip in diagonal_strips(upper)]
         self._elements = sum(strip.shape[0] * strip.shape[1] for strip in self._strips)
@@ -90,13 +89,3 @@ def make_room(device: Device, elements: float, user: FactoredPencil | None = Non
     for pencil in sorted(_holders, key=lambda pencil: pencil is user):
         while pencil._device == device and pencil._kept and device.free_elements() < elements:
             pencil._kept.popitem()
-
-
-def _largest_eigenvalue(upper: Array) -> float:
-    """Roughly, by the power method."""
-    vector: Array = np.random.default_rng(0).standard_normal((len(upper), 1))
-    length = 1.0
-    for _ in range(_POWER_STEPS):
-        vector = symmetric_product(upper, vector / (length or 1.0))
-        length = float(np.sqrt(np.square(vector).sum()))
-    return length

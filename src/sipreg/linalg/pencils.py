@@ -14,13 +14,15 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, lapack
 
-from sipreg.arrays import EPSILON, TINY, Array
-from sipreg.linalg.basics import diagonalise, matmul, semidefinite_root
+from sipreg.arrays import EPSILON, TINY, Array, Indices
+from sipreg.linalg.basics import add_product, diagonalise, largest_eigenvalue, matmul, semidefinite_root
 from sipreg.linalg.device_array import DeviceArray
 from sipreg.linalg.reflectors import Reflectors
 
 LARGEST_DIAGONALISED = 250
 _THIN_SHARE = 0.7  # K is thin if the rank among a third of its rows is below this share of them.
+_NEGLIGIBLE_SHARE = 1e-9
+_MOST_LEFT_OUT = 3.0  # Times the usual nugget.
 _FEWEST_COLUMNS_TO_UNROLL = 24
 _RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
@@ -105,13 +107,13 @@ class ThinPencil(DiagonalPencil):
 
     is_thin = True
 
-    def __init__(self, upper: Array, rounding: float, tolerance: float) -> None:
-        trace, root = np.trace(upper), semidefinite_root(upper, tolerance)
+    def __init__(self, upper: Array, rounding: float, tolerance: float, probed: Indices) -> None:
+        """What the root leaves out of K is measured among the `probed` rows, and the nugget covers it."""
+        probe, root = upper[np.ix_(probed, probed)], semidefinite_root(upper, tolerance)
+        error = _left_out(probe, root[probed]) * len(upper) / len(probed)
         self._reflectors, triangle = Reflectors.qr(root)
         eigenvalues, basis = diagonalise(matmul(triangle, triangle.T))
-        # With the trace of what was left out, the nugget keeps every variance from falling short.
-        left_out = trace - np.einsum("nk,nk->", root, root)
-        self.nugget = nugget_for(-left_out / 2, eigenvalues.max(initial=0), rounding)
+        self.nugget = nugget_for(-error, eigenvalues[-1], rounding)
         super().__init__(basis, np.pad(eigenvalues, (0, len(upper) - len(basis))) + self.nugget)
 
     def rotate(self, columns: Array) -> Array:
@@ -206,17 +208,18 @@ class TridiagonalPencil(Reduction):
         return steps.reshape(runs, len(ratios) * _RUN, -1)
 
 
-def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduction:
+def reduce_pencil(signal: Array, noise: Array | None, rounding: float, ratio: float = 0.0) -> Reduction:
     """Reduce K + λS, overwriting both. S is I if None; `rounding` is the norm of K's own errors.
 
-    Any other S may be singular, and is scaled so that λ = 1 is a plausible ratio.
+    Any other S may be singular, and is scaled so that λ = 1 is a plausible ratio. If the likely `ratio`
+    is known, a billionth of it counts as rounding too.
     """
     if not len(signal):
         return DiagonalPencil(signal, np.empty(0))
     if noise is not None:
         return _reduce_jointly(signal, noise, rounding)
     if len(signal) > LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
-        return _reduce_large(signal, rounding)
+        return _reduce_large(signal, rounding, _NEGLIGIBLE_SHARE * ratio)
     eigenvalues, basis = diagonalise(signal)
     nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
     pencil = DiagonalPencil(basis, eigenvalues + nugget)
@@ -224,14 +227,27 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float) -> Reduct
     return pencil
 
 
-def _reduce_large(upper: Array, rounding: float) -> Reduction:
+def _reduce_large(upper: Array, rounding: float, negligible: float) -> Reduction:
     size = len(upper)
-    tolerance = max(10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size))
+    tolerance = max(10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size), negligible / size)
     rows = np.sort(np.random.default_rng(0).choice(size, 1 + size // 3, replace=False))
-    rank = semidefinite_root(upper[np.ix_(rows, rows)], tolerance).shape[1]
-    if 0 < rank < _THIN_SHARE * len(rows):
-        return ThinPencil(upper, rounding, tolerance)
+    probe = upper[np.ix_(rows, rows)]
+    root, usual = (
+        semidefinite_root(probe.copy(), tolerance),
+        nugget_for(0.0, largest_eigenvalue(probe), rounding),
+    )
+    # Where K's own rounding is worse than it looks, the root magnifies it.
+    if 0 < root.shape[1] < _THIN_SHARE * len(rows) and _left_out(probe, root) < max(
+        _MOST_LEFT_OUT * usual, negligible
+    ):
+        return ThinPencil(upper, rounding, tolerance, rows)
     return TridiagonalPencil(upper, rounding)
+
+
+def _left_out(upper: Array, root: Array) -> float:
+    """The norm of the difference between a matrix, which it overwrites, and root rootᵀ."""
+    add_product(upper, root, root.T, -1.0)
+    return largest_eigenvalue(upper)
 
 
 def _reduce_jointly(signal: Array, noise: Array, rounding: float) -> Reduction:

@@ -23,8 +23,9 @@ def make_solver(
     observations: Observations,
     knots: Sites | None,
     pooled: Sums | Tiles | None = None,
+    ratio: float = 0.0,
 ) -> Solver:
-    """The compiled solvers are imported here, so that small fits never load Numba."""
+    """`ratio` is the likely λ, if known. The compiled solvers are imported here, so small fits never load Numba."""
     if isinstance(pooled, Tiles):
         return TiledSolver(covariance, observations, pooled, name, partial(make_solver, name, knots=None))
     if isinstance(covariance, Charted) and name in ("filter", "vecchia"):
@@ -38,7 +39,7 @@ def make_solver(
 
         return VecchiaSolver(covariance, observations)
     return (
-        dense_solver(covariance, observations)
+        dense_solver(covariance, observations, ratio)
         if knots is None
         else LowRankSolver(covariance, observations, knots, pooled)
     )

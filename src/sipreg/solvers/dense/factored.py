@@ -50,8 +50,10 @@ class FactoredSolver(SampledSolver, SplitSolver):
         self._spline = None
 
 
-def dense_solver(covariance: Covariance, observations: Observations) -> SplitSolver:
-    return (FactoredSolver if is_factored(observations) else DenseSolver)(covariance, observations)
+def dense_solver(covariance: Covariance, observations: Observations, ratio: float) -> SplitSolver:
+    if is_factored(observations):
+        return FactoredSolver(covariance, observations)
+    return DenseSolver(covariance, observations, ratio)
 
 
 def rows_a_gpu_holds(observations: Observations) -> int:

@@ -36,8 +36,9 @@ class SplitSolver(RotatedSolver):
 
     pencil: RotatedPencil
 
-    def __init__(self, covariance: Covariance, observations: Observations) -> None:
-        size, self.device = len(observations), dense_device(observations)
+    def __init__(self, covariance: Covariance, observations: Observations, ratio: float = 0.0) -> None:
+        """`ratio` is the likely λ, if that is known."""
+        size, self.device, self._likely_ratio = len(observations), dense_device(observations), ratio
         require_dense_memory(observations)
         self._row_scales, noise, self.noise_unit = _scale_rows(observations)
         super().__init__(covariance, observations)
@@ -139,7 +140,7 @@ class DenseSolver(SplitSolver):
         )
 
     def _reduce(self, signal: Array, noise: Array | None, rounding: float) -> Reduction:
-        return reduce_pencil(signal, noise, rounding)
+        return reduce_pencil(signal, noise, rounding, self._likely_ratio / self.noise_unit)
 
 
 def dense_device(observations: Observations) -> Device | None:
