@@ -21,8 +21,8 @@ from sipreg.linalg.reflectors import Reflectors
 
 LARGEST_DIAGONALISED = 250
 _THIN_SHARE = 0.7  # K is thin if the rank among a third of its rows is below this share of them.
-_NEGLIGIBLE_SHARE = 1e-9
-_MOST_LEFT_OUT = 3.0  # Times the usual nugget.
+_AIMED_SHARE, _ALLOWED_SHARE = 1e-9, 1e-6  # Of the likely λ: what a thin root may leave out.
+_MOST_LEFT_OUT = 3.0  # Or else, times the usual nugget.
 _FEWEST_COLUMNS_TO_UNROLL = 24
 _RUN = 12  # Rows of the bidiagonal substitution that one product takes.
 
@@ -212,14 +212,14 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float, ratio: fl
     """Reduce K + λS, overwriting both. S is I if None; `rounding` is the norm of K's own errors.
 
     Any other S may be singular, and is scaled so that λ = 1 is a plausible ratio. If the likely `ratio`
-    is known, a billionth of it counts as rounding too.
+    is known, errors far below it count as rounding too.
     """
     if not len(signal):
         return DiagonalPencil(signal, np.empty(0))
     if noise is not None:
         return _reduce_jointly(signal, noise, rounding)
     if len(signal) > LARGEST_DIAGONALISED and not isinstance(signal, DeviceArray):
-        return _reduce_large(signal, rounding, _NEGLIGIBLE_SHARE * ratio)
+        return _reduce_large(signal, rounding, ratio)
     eigenvalues, basis = diagonalise(signal)
     nugget = nugget_for(eigenvalues[0], eigenvalues[-1], rounding)
     pencil = DiagonalPencil(basis, eigenvalues + nugget)
@@ -227,9 +227,11 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float, ratio: fl
     return pencil
 
 
-def _reduce_large(upper: Array, rounding: float, negligible: float) -> Reduction:
+def _reduce_large(upper: Array, rounding: float, ratio: float) -> Reduction:
     size = len(upper)
-    tolerance = max(10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size), negligible / size)
+    tolerance = max(
+        10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size), _AIMED_SHARE * ratio / size
+    )
     rows = np.sort(np.random.default_rng(0).choice(size, 1 + size // 3, replace=False))
     probe = upper[np.ix_(rows, rows)]
     root, usual = (
@@ -238,7 +240,7 @@ def _reduce_large(upper: Array, rounding: float, negligible: float) -> Reduction
     )
     # Where K's own rounding is worse than it looks, the root magnifies it.
     if 0 < root.shape[1] < _THIN_SHARE * len(rows) and _left_out(probe, root) < max(
-        _MOST_LEFT_OUT * usual, negligible
+        _MOST_LEFT_OUT * usual, _ALLOWED_SHARE * ratio
     ):
         return ThinPencil(upper, rounding, tolerance, rows)
     return TridiagonalPencil(upper, rounding)
