@@ -140,7 +140,7 @@ class Warp:
 
     @cached_property
     def _least_limit(self) -> float:
-        return float(np.abs(self.limits).min()) + 1e-12
+        return (float(np.abs(self.limits).min()) if self.reach else 0.5) + 1e-12
 
     @cached_property
     def _phase_map(self) -> tuple[Array, Array]:

@@ -229,20 +229,16 @@ def reduce_pencil(signal: Array, noise: Array | None, rounding: float, ratio: fl
 
 def _reduce_large(upper: Array, rounding: float, ratio: float) -> Reduction:
     size = len(upper)
-    tolerance = max(
-        10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size), _AIMED_SHARE * ratio / size
-    )
+    entry_error = max(10 * EPSILON * upper.diagonal().max(), 4 * rounding / np.sqrt(size))
+    tolerance = max(entry_error, _AIMED_SHARE * ratio / size)
     rows = np.sort(np.random.default_rng(0).choice(size, 1 + size // 3, replace=False))
     probe = upper[np.ix_(rows, rows)]
-    root, usual = (
-        semidefinite_root(probe.copy(), tolerance),
-        nugget_for(0.0, largest_eigenvalue(probe), rounding),
-    )
-    # Where K's own rounding is worse than it looks, the root magnifies it.
-    if 0 < root.shape[1] < _THIN_SHARE * len(rows) and _left_out(probe, root) < max(
-        _MOST_LEFT_OUT * usual, _ALLOWED_SHARE * ratio
-    ):
-        return ThinPencil(upper, rounding, tolerance, rows)
+    root = semidefinite_root(probe.copy(), tolerance)
+    if 0 < root.shape[1] < _THIN_SHARE * len(rows):
+        # Where K's own rounding is worse than it looks, the root magnifies it.
+        usual = nugget_for(0.0, largest_eigenvalue(probe), rounding)
+        if _left_out(probe, root) < max(_MOST_LEFT_OUT * usual, _ALLOWED_SHARE * ratio):
+            return ThinPencil(upper, rounding, tolerance, rows)
     return TridiagonalPencil(upper, rounding)
 
 

@@ -10,6 +10,7 @@ from sipreg.data import Observations, Query
 from sipreg.data.extent import MAP_FEATURES
 from sipreg.inference import Fit, Model
 from sipreg.selection.blocks import patches
+from sipreg.solvers import Invertible
 
 _TESTED_ROWS = 2000
 _GROUP_SIZES = (2, 7)  # Waves that are only a few spacings long cancel out in the larger.
@@ -65,11 +66,18 @@ def leaves_structure(fit: Fit, observations: Observations) -> bool:
     tested = observations.sample_rows(_TESTED_ROWS)
     groups = [_nearest(each, tested) for each in metrics]
     rows, places = np.unique(groups, return_inverse=True)
-    residuals = _residuals(fit, observations.subset(rows))[places]
+    residuals = _residuals(
+        fit, observations if len(rows) == len(observations) else observations.subset(rows)
+    )[places]
     return any(_agree(own[:, :size]) for own in residuals for size in _GROUP_SIZES)
 
 
 def _residuals(fit: Fit, rows: Observations) -> Array:
+    """In proportion to their standardised values."""
+    if rows is fit.solver.observations and isinstance(fit.conditional, Invertible):
+        return np.einsum("r,rn->n", fit.weights * fit.nodes.ratios, fit.conditional.coefficients) * np.sqrt(
+            rows.noise
+        )
     return (rows.values - fit.conditional.mean(Query(rows.sites), fit.weights)) / np.sqrt(rows.noise)
 
 

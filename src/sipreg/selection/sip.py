@@ -65,7 +65,8 @@ class SIPPrior(Prior):
         rows = most_rows if len(problem.parameters) > 1 else _ROWS_FOR_ONE_PARAMETER
         model = (optimum := learn(problem, observations, rows)).model()
         if isinstance(model.covariance, Learned):
-            reach = _reach(optimum.error / np.sqrt(observations.spread))
+            # A forecast is better without an amplitude that runs on.
+            reach = 0.0 if self.periods else _reach(optimum.error / np.sqrt(observations.spread))
             model = replace(model, covariance=model.covariance.reaching(reach))
         return [model]
 
