@@ -69,12 +69,12 @@ class Folder:
     def map(self, work: _Work[_Result], model: ProcessRegressor) -> Iterator[_Result]:
         """The result for each partition that has rows, in order."""
         from sipreg.estimators.partitions.sending import on_workers
-        from sipreg.estimators.partitions.tasks import in_order, task
+        from sipreg.estimators.partitions.tasks import as_stored, in_order, task
 
         stand_in = on_workers(model)
         results = in_order(
             task(_on_partition, work, stand_in, part, index, self._path, self._reading)
-            for index, part in enumerate(_as_stored(self._frame))
+            for index, part in enumerate(as_stored(self._frame))
         )
         for done, result in enumerate(results, start=1):
             progress.report("predicting", done, self.partitions)
@@ -98,7 +98,7 @@ class Folder:
         """A Dask frame of the head's columns, with the complete rows of all partitions."""
         import dask.dataframe as dd
 
-        from sipreg.estimators.partitions.tasks import task
+        from sipreg.estimators.partitions.tasks import as_stored, task
 
         headers = dict(zip((column.name for column in head.table.columns), self._frame.columns, strict=True))
         readers: dict[str, _Reader] = {values.name: Table.amounts for values in head.roles.values()}
@@ -111,7 +111,7 @@ class Folder:
                 readers[values.name] = partial(_respelled, self._spellings(headers[values.name], values))
         meta = _complete_rows(readers, head.table)[:0]
         read = partial(_read_partition, readers, meta, self._path, self._reading)
-        parts = _as_stored(self._open([headers[name] for name in readers]))
+        parts = as_stored(self._open([headers[name] for name in readers]))
         tasks = [task(read, part, index) for index, part in enumerate(parts)]
         return dd.from_delayed(tasks, meta, verify_meta=False)
 
@@ -134,11 +134,6 @@ def opened_folder(path: str | None, reading: ReadOptions, scheduler: str | None)
 
     with nullcontext() if scheduler is None else Client(scheduler):
         yield Folder(path, reading)
-
-
-def _as_stored(frame: Any) -> list[Any]:
-    """The delayed partitions. Dask's optimiser would join some of them, and so change their numbers."""
-    return frame.to_delayed(optimize_graph=False)
 
 
 def _read_partition(

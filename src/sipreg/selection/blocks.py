@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from sipreg.arrays import Array, Indices
 from sipreg.covariances import Covariance
 from sipreg.data import Observations, Sites
 
@@ -36,11 +37,14 @@ def patches(observations: Observations, metric: Covariance) -> Observations:
     """Rows at their full density, around centres all over the map."""
     if len(observations) <= _PATCHES * _BLOCK_ROWS:
         return observations
-    points = metric.scaled(observations.sites.points)
+    points, centres = metric.scaled(observations.sites.points), observations.sample_rows(_PATCHES)
+    return observations.subset(np.unique(nearest_rows(points, centres, _BLOCK_ROWS)))
+
+
+def nearest_rows(points: Array, centres: Indices, count: int) -> Indices:
+    """(centres, count), or all rows if there are fewer. The tree is built for only a few queries."""
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    return observations.subset(
-        np.unique(tree.query(points[observations.sample_rows(_PATCHES)], _BLOCK_ROWS)[1])
-    )
+    return tree.query(points[centres], min(count, len(points)))[1]
 
 
 def cell_means(observations: Observations, side: float) -> Observations:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from sipreg.arrays import TINY, Array, Indices
+from sipreg.arrays import TINY, Array
 from sipreg.data import Observations, Query
 from sipreg.data.extent import MAP_FEATURES
 from sipreg.inference import Fit, Model
-from sipreg.selection.blocks import patches
+from sipreg.selection.blocks import nearest_rows, patches
 from sipreg.solvers import Invertible
 
 _TESTED_ROWS = 2000
@@ -64,7 +63,7 @@ def leaves_structure(fit: Fit, observations: Observations) -> bool:
     points = observations.sites.points
     metrics = [fit.model.covariance.scaled(points), *[points] * (1 < points.shape[1] <= MAP_FEATURES)]
     tested = observations.sample_rows(_TESTED_ROWS)
-    groups = [_nearest(each, tested) for each in metrics]
+    groups = [nearest_rows(each, tested, max(_GROUP_SIZES)) for each in metrics]
     rows, places = np.unique(groups, return_inverse=True)
     residuals = _residuals(
         fit, observations if len(rows) == len(observations) else observations.subset(rows)
@@ -79,11 +78,6 @@ def _residuals(fit: Fit, rows: Observations) -> Array:
             rows.noise
         )
     return (rows.values - fit.conditional.mean(Query(rows.sites), fit.weights)) / np.sqrt(rows.noise)
-
-
-def _nearest(points: Array, rows: Indices) -> Indices:
-    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    return tree.query(points[rows], min(max(_GROUP_SIZES), len(points)))[1]
 
 
 def _agree(residuals: Array) -> bool:

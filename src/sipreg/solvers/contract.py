@@ -108,12 +108,8 @@ class Conditional(ABC):
         covariance = self.covariance(query, np.eye(1, len(self.ratios), node)[0])
         variances, root = np.abs(covariance.diagonal()), semidefinite_root(covariance)
         squares = np.einsum("mk,mk->m", root, root)
-        return (
-            root
-            * np.sqrt(np.divide(variances, squares, out=np.ones(len(root)), where=squares > variances))[
-                :, None
-            ]
-        )
+        shares = np.divide(variances, squares, out=np.ones(len(root)), where=squares > variances)
+        return root * np.sqrt(shares)[:, None]
 
 
 class Invertible(Conditional):

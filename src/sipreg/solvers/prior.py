@@ -7,13 +7,13 @@ from sipreg.covariances import Covariance
 from sipreg.data import Query, Sites
 from sipreg.linalg import Device, add_product, building_on, matmul, zeros
 
-_CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
+CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
 _SITES_PER_STRIP = 256
 
 
 def upper_covariance(covariance: Covariance, sites: Sites, device: Device | None = None) -> Array:
     """(N, N): K, of which only the upper triangle is sure to be filled."""
-    elements = device.block_elements if device else _CACHED_ELEMENTS
+    elements = device.block_elements if device else CACHED_ELEMENTS
     with building_on(device):
         if len(sites) ** 2 <= elements:
             return covariance.matrix(sites, sites)

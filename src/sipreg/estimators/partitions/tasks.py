@@ -37,7 +37,7 @@ def partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
     X = in_rows(X)
     inputs = [X, *(_aligned(each, X) for each in others)]
     lazy = [each for each in inputs if dask.is_dask_collection(each)]
-    parts = iter(_together(lazy) if _are_of_one_frame(*lazy) else map(_as_stored, lazy))
+    parts = iter(_together(lazy) if _are_of_one_frame(*lazy) else map(as_stored, lazy))
     columns = [next(parts) if dask.is_dask_collection(each) else repeat(each) for each in inputs]
     return list(zip(*columns, strict=False))
 
@@ -82,8 +82,8 @@ def _bundle(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
-def _as_stored(collection: Any) -> list[Any]:
-    """Dask's optimiser would join small files, and differently for each collection."""
+def as_stored(collection: Any) -> list[Any]:
+    """The delayed partitions. Dask's optimiser would join small files, and differently for each collection."""
     delayed = collection.to_delayed(optimize_graph=False)
     return delayed.ravel().tolist() if isinstance(collection, da.Array) else delayed
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sipreg.arrays import BLOCK_ELEMENTS, Array, Mask, blocks
+from sipreg.arrays import Array, Mask, blocks
 from sipreg.data import Query
 from sipreg.linalg import (
     Device,
@@ -25,9 +25,8 @@ from sipreg.linalg import (
     matmul,
 )
 from sipreg.solvers.contract import Solver
-from sipreg.solvers.prior import covariance_between, prior_variances
+from sipreg.solvers.prior import CACHED_ELEMENTS, covariance_between, prior_variances
 
-_CACHED_ELEMENTS = BLOCK_ELEMENTS // 8
 FEWEST_COLUMNS = 1024  # Narrower products do not reach the BLAS's full speed.
 
 
@@ -76,7 +75,7 @@ class RotatedSolver(Solver):
         """On the host they stay in the cache, unless that leaves fewer than `fewest` queries in each."""
         rows = len(self.observations) or 1
         return blocks(
-            size, self.device.block_elements // rows if self.device else max(fewest, _CACHED_ELEMENTS // rows)
+            size, self.device.block_elements // rows if self.device else max(fewest, CACHED_ELEMENTS // rows)
         )
 
     def covariance_with(self, query: Query) -> Array:
